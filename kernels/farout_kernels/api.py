@@ -1,0 +1,340 @@
+"""The public kernels: NumPy in, NumPy out."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from farout_kernels import verbs
+from farout_kernels.compiling import Array
+from farout_kernels.driver import LONG_LANE, reduce_lanes
+from farout_kernels.inputs import (
+    Axis,
+    axes_of,
+    is_masked,
+    is_real,
+    masked_like,
+    real_values,
+    whole_number,
+)
+from farout_kernels.lanes import Lanes
+from farout_kernels.order import MEDIAN, NORMAL_SCALE, levels, quantiles_of_lane
+from farout_kernels.ranks import check_ties, rank_lanes
+from farout_kernels.sheet import FLOAT64, Sheet
+
+_MOST_LEVELS_SCANNED = 12
+
+
+def quantile(x: ArrayLike, q: ArrayLike, axis: Axis = 0, method: str = "linear") -> Any:
+    """Compute quantiles, skipping missing values.
+
+    This equals `numpy.nanquantile`, but is right where that overflows or meets an infinity.
+
+    Parameters
+    ----------
+    x : array_like
+        Real numbers. NaN and masked values are missing; infinities are ordinary values.
+    q : float or array_like
+        Fractions from 0 to 1.
+    axis : int, tuple of int or None
+        The axes to reduce; None pools everything.
+    method : str
+        Any of the 13 methods of `numpy.quantile`.
+
+    Returns
+    -------
+    float64 or ndarray
+        The shape of `q`, then the other axes of `x`. NaN for a lane with no value.
+
+    Examples
+    --------
+    >>> from farout.kernels import quantile
+    >>> quantile([1, 2, 3, 4, 100, float("nan")], [0.25, 0.75])
+    array([2., 4.])
+    """
+    fractions = real_values(q, "q")[0]
+    wanted = _checked_levels(tuple(fractions.ravel().tolist()), str(method))
+    found = _quantiles(x, wanted, axis)
+    return found if fractions.ndim == 1 else found.reshape(fractions.shape + found.shape[1:])[()]
+
+
+def median(x: ArrayLike, axis: Axis = 0) -> Any:
+    """Compute medians, skipping missing values.
+
+    Parameters
+    ----------
+    x : array_like
+        Real numbers. NaN and masked values are missing; infinities are ordinary values.
+    axis : int, tuple of int or None
+        The axes to reduce; None pools everything.
+
+    Returns
+    -------
+    float64 or ndarray
+        As `numpy.nanmedian`.
+
+    Examples
+    --------
+    >>> from farout.kernels import median
+    >>> median([[1, 10], [2, 30], [9, None]])
+    array([ 2., 20.])
+    """
+    return _quantiles(x, MEDIAN, axis)[0]
+
+
+def mad(x: ArrayLike, axis: Axis = 0, scale: float | Literal["normal"] = 1.0) -> Any:
+    """Compute the median absolute deviation from the median, skipping missing values.
+
+    Parameters
+    ----------
+    x : array_like
+        Real numbers. NaN and masked values are missing; infinities are ordinary values.
+    axis : int, tuple of int or None
+        The axes to reduce; None pools everything.
+    scale : float or "normal"
+        What to multiply by (SciPy's `scale` divides). "normal" is 1.482602218505602, which
+        estimates the standard deviation of normal data.
+
+    Returns
+    -------
+    float64 or ndarray
+
+    Examples
+    --------
+    >>> from farout.kernels import mad
+    >>> float(mad([1, 2, 3, 4, 100]))
+    1.0
+    """
+    factor = mad_factor(scale)
+    raw = _reduce(_sheet(x, axis), lambda lanes: lanes.median_and_mad()[1], 1, infinities=True)[0]
+    with np.errstate(over="ignore"):
+        return raw * factor
+
+
+def mean_std(x: ArrayLike, axis: Axis = 0, ddof: int = 0) -> tuple[Any, Any]:
+    """Compute the mean and the standard deviation of the finite values.
+
+    Parameters
+    ----------
+    x : array_like
+        Real numbers. Sums are in float64, whatever the dtype.
+    axis : int, tuple of int or None
+        The axes to reduce; None pools everything.
+    ddof : int
+        The variance is divided by the count less `ddof`.
+
+    Returns
+    -------
+    mean, std : float64 or ndarray
+        `std` is exactly 0 for a constant lane, and NaN for one of `ddof` values or fewer.
+
+    Examples
+    --------
+    >>> from farout.kernels import mean_std
+    >>> mean_std([[1.0, 0.1], [3.0, 0.1], [float("inf"), 0.1]])
+    (array([2. , 0.1]), array([1., 0.]))
+    """
+    ddof = whole_number(ddof, "ddof", 0)
+
+    def statistics(lanes: Lanes) -> Array:
+        mean, std = lanes.mean_and_std(ddof)
+        return np.array([mean, np.where(lanes.count() > ddof, std, np.nan)])
+
+    mean, std = _reduce(_sheet(x, axis), statistics, 2)
+    return mean, std
+
+
+def zscore(x: ArrayLike, axis: Axis = 0, ddof: int = 0) -> Array:
+    """Compute ``(x - mean) / std``, with the statistics of `mean_std`.
+
+    Parameters
+    ----------
+    x : array_like
+        Real numbers. Missing values stay missing.
+    axis : int, tuple of int or None
+        The axes along which values are compared; None pools everything.
+    ddof : int
+        The variance is divided by the count less `ddof`.
+
+    Returns
+    -------
+    ndarray
+        float32 for float32 and float16, otherwise float64. A finite value in a constant lane
+        scores 0.
+
+    Examples
+    --------
+    >>> from farout.kernels import zscore
+    >>> zscore([[1, 5], [3, 5]])
+    array([[-1.,  0.],
+           [ 1.,  0.]])
+    """
+    ddof, sheet = whole_number(ddof, "ddof", 0), _sheet(x, axis)
+
+    def statistics(lanes: Lanes) -> Array:
+        mean, std = lanes.mean_and_std(ddof)
+        return np.array([mean, np.where(std == 0, 1.0, std)])
+
+    mean, std = reduce_lanes(sheet, statistics, 2)
+    return masked_like(x, verbs.apply_verb(verbs.score, sheet, (mean, mean, mean, std)))
+
+
+def clip(
+    x: ArrayLike, lower: ArrayLike | None, upper: ArrayLike | None, out: Array | None = None
+) -> Array:
+    """Limit values to bounds.
+
+    Parameters
+    ----------
+    x : array_like
+        Real numbers. Missing values stay missing.
+    lower, upper : array_like or None
+        Bounds that broadcast against `x`. None and NaN are no bound.
+    out : ndarray, optional
+        Where to put the result, with its shape and dtype. It may be `x`.
+
+    Returns
+    -------
+    ndarray
+        float32 for float32 and float16, otherwise float64.
+
+    Raises
+    ------
+    ValueError
+        If bounds cross, or if float64 would alter an integer that is within them.
+
+    Examples
+    --------
+    >>> from farout.kernels import clip
+    >>> clip([[1, 50], [9, 70]], [2, None], [8, 60])
+    array([[ 2., 50.],
+           [ 8., 60.]])
+    """
+    values, missing = real_values(x)
+    low, high = _bound(lower, "lower"), _bound(upper, "upper")
+    try:
+        shape = np.broadcast(values, low, high).shape
+    except ValueError:
+        raise ValueError(
+            f"bounds of shapes {low.shape} and {high.shape} do not broadcast against x, "
+            f"of shape {values.shape}"
+        ) from None
+    crossed = low > high
+    if crossed.any():
+        first = [np.broadcast_to(each, crossed.shape)[crossed][0] for each in (low, high)]
+        raise ValueError(f"crossed bounds: lower {first[0]} is above upper {first[1]}; swap them")
+    if shape != values.shape:
+        values = np.broadcast_to(values, shape)
+        missing = None if missing is None else np.broadcast_to(missing, shape)
+    varying = (1,) * (len(shape) - crossed.ndim) + crossed.shape
+    sheet = Sheet(values, tuple([a for a, size in enumerate(varying) if size == 1]), missing)
+    bounds = np.empty((2, *crossed.shape))
+    bounds[0], bounds[1] = low, high
+    low, high = bounds.reshape(2, 1, *sheet.lane_shape)
+    try:
+        result = verbs.apply_verb(
+            verbs.clip, sheet, (low, high, low, high), _target(out, sheet, values)
+        )
+    except verbs.InexactError as error:
+        raise ValueError(error.explain("x")) from None
+    result = masked_like(x, result)
+    if out is None:
+        return result
+    if is_masked(out) or not np.may_share_memory(out, result):
+        out[...] = result
+    return out
+
+
+def percentile_rank(x: ArrayLike, axis: Axis = 0, ties: str = "average") -> Array:
+    """Compute each value's rank in its lane, divided by the lane's count.
+
+    This equals pandas' ``rank(pct=True)``, and is exact for 64-bit integers.
+
+    Parameters
+    ----------
+    x : array_like
+        Real numbers. Missing values stay missing; infinities are ordinary values.
+    axis : int, tuple of int or None
+        The axes along which values are compared; None pools everything.
+    ties : {"average", "min", "max", "first", "dense"}
+        How equal values are ranked.
+
+    Returns
+    -------
+    ndarray of float64
+
+    Examples
+    --------
+    >>> from farout.kernels import percentile_rank
+    >>> percentile_rank([30, 10, 10, 20])
+    array([1.   , 0.375, 0.375, 0.75 ])
+    """
+    check_ties(ties)
+    return masked_like(x, rank_lanes(_sheet(x, axis, ordered=ties == "first"), ties))
+
+
+def mad_factor(scale: float | str) -> float:
+    """Return what the MAD is multiplied by."""
+    if isinstance(scale, str) and scale == "normal":
+        return NORMAL_SCALE
+    if not is_real(scale) or not 0 < float(scale) < np.inf:
+        raise ValueError(f'scale must be "normal" or a positive number; got {scale!r}')
+    return float(scale)
+
+
+def _sheet(x: ArrayLike, axis: Axis, *, ordered: bool = False) -> Sheet:
+    values, missing = real_values(x)
+    return Sheet(values, axes_of(axis, values.ndim), missing, ordered=ordered)
+
+
+def _reduce(sheet: Sheet, function: Callable[[Lanes], Array], width: int, **options: Any) -> Array:
+    return reduce_lanes(sheet, function, width, **options)[:, 0]
+
+
+@lru_cache(maxsize=32)
+def _checked_levels(fractions: tuple[float, ...], method: str) -> Array:
+    for fraction in fractions:
+        if not 0 <= fraction <= 1:
+            raise ValueError(f"q must be from 0 to 1 (0.95, not 95); got {fraction}")
+    return levels(fractions, method)
+
+
+def _quantiles(x: ArrayLike, wanted: Array, axis: Axis) -> Array:
+    values, missing = real_values(x)
+    axes = (0,) if axis == 0 and values.ndim else axes_of(axis, values.ndim)
+    if len(axes) == values.ndim and values.size < LONG_LANE and missing is None:
+        # For one short lane, the driver would take longer than the work.
+        lane, out = values.astype(FLOAT64, order="C").ravel(), np.empty(len(wanted))
+        lane.sort()
+        quantiles_of_lane(lane, wanted, out)
+        return out
+    return _reduce(
+        Sheet(values, axes, missing),
+        lambda lanes: lanes.quantiles(wanted),
+        len(wanted),
+        infinities=True,
+        sort=len(wanted) > _MOST_LEVELS_SCANNED,
+    )
+
+
+def _bound(bound: ArrayLike | None, name: str) -> Array:
+    values, missing = real_values(np.nan if bound is None else bound, name)
+    return values if missing is None else np.where(missing, np.nan, values)
+
+
+def _target(out: Array | None, sheet: Sheet, values: Array) -> Array | None:
+    """Check `out`, and return it folded if the kernel can safely write straight into it."""
+    if out is None:
+        return None
+    dtype = verbs.clip.result_type(values.dtype)
+    if not isinstance(out, np.ndarray) or (out.shape, out.dtype) != (values.shape, dtype):
+        raise ValueError(f"out must be a {dtype} array of shape {values.shape}")
+    if not out.flags.writeable:
+        raise ValueError("out is read-only; pass a writable array")
+    alike = out.strides == values.strides and out.flags.forc and out.flags.aligned
+    apart = out is values or not np.may_share_memory(out, values)
+    if alike and apart and values.dtype == dtype and not is_masked(out):
+        return sheet.fold(out)
+    return None

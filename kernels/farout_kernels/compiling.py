@@ -1,0 +1,105 @@
+"""How kernels are compiled: on first use, once per float type, and cached on disk."""
+
+import hashlib
+import re
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from types import FunctionType
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.extending import register_jitable
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Kernels allocate nothing, so they go without reference counts and a slice costs nothing.
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
+_ARGUMENT = re.compile(r"(out )?(\w+)(?:\[(.*?)\])?")
+_KERNELS: list["Kernel"] = []
+
+
+class Kernel:
+    """A function that runs compiled, without the GIL. See `kernel`."""
+
+    def __init__(self, function: Callable[..., Any], signature: str) -> None:
+        self._function = cast(FunctionType, function)
+        self._signature = signature
+        self._compiled: dict[str, Callable[..., Any]] = {}
+        _KERNELS.append(self)
+
+    def __call__(self, *arguments: Any) -> Any:
+        code = arguments[0].dtype.char
+        return (self._compiled.get(code) or self._compile(code))(*arguments)
+
+    def precompile(self) -> None:
+        """Compile every version that a call could ask for."""
+        for code in "df" if "T" in self._signature else "d":
+            self._compile(code)
+
+    def _compile(self, code: str) -> Callable[..., Any]:
+        signature = self._signature.replace("T", f"f{np.dtype(code).itemsize}")
+        types = tuple(_numba_type(*argument) for argument in _ARGUMENT.findall(signature))
+        # Numba names its cache files after the function. A name for each signature and state of
+        # the sources means no stale code, and no file that two processes fill differently.
+        source = self._function
+        twin = FunctionType(source.__code__, source.__globals__, closure=source.__closure__)
+        state = f"{signature} {numba.config.BOUNDSCHECK}".encode() + _sources_digest()
+        twin.__qualname__ = f"{source.__name__}_{hashlib.sha256(state).hexdigest()[:12]}"
+        options = {"nogil": True, "no_cfunc_wrapper": True, **_OPTIONS}
+        try:
+            compiled = numba.njit(types, cache=True, **options)(twin)
+        except (RuntimeError, OSError):  # no cache folder can be written
+            compiled = numba.njit(types, **options)(twin)
+        self._compiled[code] = compiled
+        return cast(Callable[..., Any], compiled)
+
+
+def kernel(signature: str) -> Callable[[Function], Function]:
+    """Declare a kernel, with its arguments in Numba's notation.
+
+    ``T`` is the float type of the first argument. Arrays are read-only unless marked ``out``,
+    so that writable and read-only inputs share one compiled version.
+    """
+
+    def declare(function: Function) -> Function:
+        return cast(Function, Kernel(function, signature))
+
+    return declare
+
+
+def helper(function: Function) -> Function:
+    """Declare a function that kernels inline."""
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+def precompile() -> None:
+    """Compile every kernel and fill the cache on disk.
+
+    Kernels otherwise compile on first use. Call this while building a container image, with
+    ``NUMBA_CACHE_DIR`` set to a folder that stays writable.
+
+    Examples
+    --------
+    >>> import farout as fo
+    >>> fo.precompile()
+    """
+    for each in _KERNELS:
+        each.precompile()
+
+
+def _numba_type(out: str, name: str, dimensions: str) -> Any:
+    scalar = getattr(numba.types, name)
+    if not dimensions:
+        return scalar
+    layout = "C" if dimensions.endswith("::1") else "A"
+    return numba.types.Array(scalar, dimensions.count(",") + 1, layout, readonly=not out)
+
+
+@cache
+def _sources_digest() -> bytes:
+    sources = sorted(Path(__file__).parent.glob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()

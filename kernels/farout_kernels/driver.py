@@ -1,0 +1,140 @@
+"""The one walk over a sheet's lanes, groups and threads."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+
+from farout_kernels.compiling import Array
+from farout_kernels.groups import Batch, Groups
+from farout_kernels.lanes import Lanes
+from farout_kernels.scanned_lanes import ScannedLanes
+from farout_kernels.segments import Segments, Tile
+from farout_kernels.selection import Sample
+from farout_kernels.sheet import Block, Sheet
+from farout_kernels.sorted_lanes import SortedLanes
+from farout_kernels.threads import get_num_threads, parallel_map, spans
+
+Result = TypeVar("Result")
+Index: TypeAlias = tuple[slice, slice]
+Reducer: TypeAlias = Callable[[Callable[[Lanes], Array], int, bool], Array]
+"""`reduce_lanes` bound to some data, in memory or not: ``reduce(function, width, grouped)``."""
+
+LONG_LANE = 2500
+"""From this length on, scanning a lane is faster than sorting it."""
+LONG_GROUP = 1 << 17
+"""The same for a group, which is scanned on its own."""
+TILE = 1 << 18
+"""Values sorted at a time: few enough for the cache, enough to hide the interpreter."""
+CHUNK = 1 << 20
+"""Values scanned at a time."""
+_LEAST_TASK = 1 << 15
+_LANES_SIDE_BY_SIDE = 64
+
+
+def task_size(total: int, most: int) -> int:
+    """Return how many values to give a task, so that a mid-sized input still feeds every thread."""
+    return min(most, max(total // get_num_threads() + 1, _LEAST_TASK))
+
+
+def reduce_lanes(
+    sheet: Sheet,
+    function: Callable[[Lanes], Array],
+    width: int,
+    grouped: bool = False,
+    *,
+    infinities: bool = False,
+    sort: bool = False,
+) -> Array:
+    """Return ``(width, group, *lane_shape)`` from a function that gives ``(width, lane)``.
+
+    `sort` is for functions that need so much of a lane that it is better sorted, however long.
+    """
+    block, groups = sheet.block, sheet.groups if grouped else None
+    out = np.empty((width, groups.count if groups else 1, *block.values.shape[:2]))
+
+    def scanned(long: Block) -> Array:
+        return function(ScannedLanes(_BlockChunks(long), long.lanes, infinities=infinities))
+
+    def reduce_tile(tile: Tile, index: Index, batch: Batch | None) -> None:
+        if batch and len(batch.groups) == 1 and len(batch.rows) >= LONG_GROUP and not sort:
+            put_lanes(out, scanned(Block(tile.values[None])), index, batch)
+        else:
+            put_lanes(out, function(SortedLanes(tile, infinities=infinities)), index, batch)
+
+    if groups or sort or block.rows < LONG_LANE:
+        walk_tiles(block, groups, reduce_tile)
+    else:
+        # Lanes that share cache lines are read together. The split is the same for any number
+        # of threads, and so is the rounding of sums.
+        lanes = max(CHUNK // block.rows, _LANES_SIDE_BY_SIDE if block.interleaved else 1)
+        parallel_map(
+            lambda index: put_lanes(out, scanned(block[index]), index, None), block.split(lanes)
+        )
+    return sheet.unfold_lanes(out)
+
+
+def put_lanes(out: Array, results: Array, index: Index, batch: Batch | None) -> None:
+    """Write a tile's ``(width, segment)`` results into ``(width, group, outer, inner)``."""
+    target = out[:, :, index[0], index[1]]
+    if batch is None:
+        target[:] = results.reshape(target.shape)
+    else:
+        by_lane = results.reshape(len(out), *target.shape[2:], len(batch.groups))
+        target[:, batch.groups] = by_lane.transpose(0, 3, 1, 2)
+
+
+def walk_tiles(
+    block: Block, groups: Groups | None, visit: Callable[[Tile, Index, Batch | None], None]
+) -> None:
+    """Visit, in parallel, tiles that between them hold every lane or every group in each lane."""
+    size = task_size(block.values.size, TILE)
+    lanes = max(size // max(block.rows, 1), 1)
+    if groups is None:
+        parallel_map(lambda index: visit(Tile(block[index]), index, None), block.split(lanes))
+        return
+    if block.interleaved and block.lanes >= _LANES_SIDE_BY_SIDE * get_num_threads():
+        lanes = max(lanes, 8)
+    batches = groups.batches(max(size // lanes, 1))
+
+    def visit_batches(index: Index) -> None:
+        floats = Block(block[index].floats())
+        parallel_map(lambda batch: visit(Tile(floats, batch), index, batch), batches)
+
+    parallel_map(visit_batches, block.split(lanes))
+
+
+class _BlockChunks:
+    """`Chunks` of a block in memory."""
+
+    def __init__(self, block: Block) -> None:
+        self._spans = spans(block.rows, max(CHUNK // block.lanes, 1))
+        self._whole: Segments | None = None
+        if len(self._spans) == 1:  # convert it once, for all passes
+            tile = Tile(block)
+            block, self._whole = Block(tile.values[None]), tile.segments
+        self._block = block
+        self._sample: Sample | None = None
+
+    def map(self, function: Callable[[Segments], Result]) -> list[Result]:
+        if self._whole:
+            return [function(self._whole)]
+        block = self._block
+        return parallel_map(lambda rows: function(Tile(block[:, :, rows]).segments), self._spans)
+
+    def sample(self) -> Sample:
+        if self._sample is None:
+            block = self._block
+            drawn = block.take(_sample_rows(block.rows)).floats().reshape(block.lanes, -1)
+            sigmas = 2.7 if self._whole else 3.8
+            self._sample = Sample(drawn, np.full(block.lanes, block.rows), sigmas)
+        return self._sample
+
+
+@lru_cache(maxsize=8)
+def _sample_rows(length: int) -> Array:
+    """Draw a row from each of many equal stretches, so that trends and periods do no harm."""
+    draws = int(length ** (2 / 3))
+    jitter = np.random.default_rng(length).random(draws)
+    return np.minimum((np.arange(draws) + jitter) * (length / draws), length - 1).astype(np.intp)

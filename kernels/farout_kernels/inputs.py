@@ -1,0 +1,97 @@
+"""Checks that turn a caller's arrays and axes into what the driver takes."""
+
+import operator
+import sys
+from numbers import Integral, Number, Real
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from farout_kernels.compiling import Array
+
+Axis: TypeAlias = int | tuple[int, ...] | None
+
+
+def real_values(data: Any, name: str = "x") -> tuple[Array, Array | None]:
+    """Return an array of real numbers, and which of them are masked if any is."""
+    missing = None
+    if is_masked(data):
+        data, missing = data.data, (data.mask if data.mask.any() else None)
+    try:
+        values = np.asarray(data)
+    except ValueError as error:
+        raise ValueError(f"{name} must be rectangular: give its rows equal lengths") from error
+    if values.dtype.kind == "O":
+        values = _from_objects(
+            values if missing is None else np.where(missing, np.nan, values), name
+        )
+    if values.dtype.kind not in "fiub":
+        what = {"c": "complex numbers", "M": "dates", "m": "durations", "V": "records"}
+        raise TypeError(
+            f"{name} holds {what.get(values.dtype.kind, 'text')} ({values.dtype}); "
+            "convert it to real numbers first"
+        )
+    return values, missing
+
+
+def is_masked(data: Any) -> bool:
+    """Tell whether this is a masked array, without importing ``numpy.ma``."""
+    return "numpy.ma" in sys.modules and isinstance(data, np.ma.MaskedArray)
+
+
+def is_real(value: Any) -> bool:
+    """Tell whether this is a real number, such as a float, a fraction or a decimal."""
+    return isinstance(value, Real) or (isinstance(value, Number) and hasattr(value, "as_tuple"))
+
+
+def is_missing(value: Any) -> bool:
+    """Tell whether this is None, or what pandas or NumPy use for a missing or masked value."""
+    return value is None or type(value).__name__ in ("NAType", "MaskedConstant")
+
+
+def masked_like(data: Any, result: Array, missing: Array | None = None) -> Array:
+    """Give an elementwise result the mask of a masked input, and mask `missing` too."""
+    if not is_masked(data):
+        return result
+    mask = np.ma.getmaskarray(data)
+    return np.ma.MaskedArray(result, mask.copy() if missing is None else mask | missing)
+
+
+def axes_of(axis: Axis, ndim: int) -> tuple[int, ...]:
+    """Return axes as ascending numbers that are not negative."""
+    if axis is None:
+        return tuple(range(ndim))
+    try:
+        given = [
+            operator.index(each) for each in (axis if isinstance(axis, tuple | list) else [axis])
+        ]
+    except TypeError:
+        raise TypeError(f"axis must be an int, a tuple of ints or None; got {axis!r}") from None
+    for each in given:
+        if not -ndim <= each < ndim:
+            raise ValueError(f"axis {each} is out of range for an array of {ndim} dimensions")
+    axes = sorted({each % ndim for each in given})
+    if len(axes) < len(given):
+        raise ValueError(f"axis {axis!r} names an axis twice")
+    return tuple(axes)
+
+
+def whole_number(value: Any, name: str, least: int) -> int:
+    """Check an argument that counts something."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
+        raise ValueError(f"{name} must be a whole number, at least {least}; got {value!r}")
+    return int(value)
+
+
+def _from_objects(values: Array, name: str) -> Array:
+    samples = {type(each): each for each in values.flat}.values()
+    for each in samples:
+        if not (is_real(each) or is_missing(each)):
+            raise TypeError(f"{name} holds {each!r}, which is not a real number; convert it first")
+    if samples and all(isinstance(each, Integral) for each in samples):
+        exact = np.array(values.tolist())  # 64-bit integers, where they fit
+        if exact.dtype.kind != "O":
+            return exact
+    return np.array([np.nan if is_missing(v) else float(v) for v in values.flat]).reshape(
+        values.shape
+    )

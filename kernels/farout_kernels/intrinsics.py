@@ -1,0 +1,107 @@
+"""The few machine operations that Numba has no spelling for, as portable LLVM instructions."""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any, cast
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+WORD = 64
+"""How many values one comparison covers: one for each bit of its result."""
+_CACHE_LINE = 64
+
+
+def _operation(typer: Callable[..., Any]) -> Callable[..., Any]:
+    return cast(Callable[..., Any], intrinsic(typer))
+
+
+def _comparison(operator: str) -> Callable[..., Any]:
+    """Make ``compare(doubles, at, limit)``, whose bit ``i`` answers for ``doubles[at + i]``."""
+
+    def typer(_: Any, values: Any, at: Any, limit: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            doubles, words = ir.VectorType(ir.DoubleType(), 4), ir.VectorType(ir.IntType(64), 4)
+            index = ir.IntType(32)
+            data = context.make_array(values)(context, builder, arguments[0]).data
+            start = builder.bitcast(builder.gep(data, [arguments[1]]), doubles.as_pointer())
+            first = builder.insert_element(doubles(None), arguments[2], index(0))
+            limits = builder.shuffle_vector(first, first, ir.VectorType(index, 4)(None))
+            # Shifting answers into place beats one wide comparison, which shuffles across lanes.
+            bits = words(None)
+            for step in reversed(range(WORD // 4)):
+                four = builder.load(builder.gep(start, [index(step)]), align=8)
+                answers = builder.sext(builder.fcmp_ordered(operator, four, limits), words)
+                bits = builder.sub(builder.shl(bits, words(4)), answers)
+            bits = builder.shl(bits, words([0, 1, 2, 3]))
+            return reduce(builder.or_, [builder.extract_element(bits, index(i)) for i in range(4)])
+
+        return types.int64(values, types.int64, types.float64), generate
+
+    return _operation(typer)
+
+
+bits_below = _comparison("<")
+bits_up_to = _comparison("<=")
+
+
+@_operation
+def prefetch_word(_: Any, values: Any, at: Any) -> Any:
+    """Start loading ``values[at : at + WORD]`` into the cache; it is harmless out of bounds."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(values)(context, builder, arguments[0]).data
+        pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
+        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        start = builder.bitcast(builder.gep(data, [arguments[1]]), pointer)
+        for offset in range(0, WORD * values.dtype.bitwidth // 8, _CACHE_LINE):
+            line = builder.gep(start, [number(offset)])
+            builder.call(prefetch, [line, number(0), number(3), number(1)])  # read, keep, data
+        return context.get_dummy_value()
+
+    return types.none(values, types.int64), generate
+
+
+@_operation
+def count_ones(_: Any, bits: Any) -> Any:
+    """Count the set bits of an int64."""
+    return types.int64(types.int64), lambda _, builder, __, arguments: builder.ctpop(arguments[0])
+
+
+@_operation
+def trailing_zeros(_: Any, bits: Any) -> Any:
+    """Find the lowest set bit of an int64, or 64."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(0))
+
+    return types.int64(types.int64), generate
+
+
+@_operation
+def leading_zeros(_: Any, bits: Any) -> Any:
+    """Count the clear bits above the highest set bit of an int64."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctlz(arguments[0], ir.IntType(1)(0))
+
+    return types.int64(types.int64), generate
+
+
+@_operation
+def accumulate(_: Any, total: Any, term: Any) -> Any:
+    """Add in any order, so that a sum vectorises while the arithmetic round it stays strict."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.fadd(*arguments, flags=["reassoc"])
+
+    return types.float64(types.float64, types.float64), generate
+
+
+@_operation
+def contiguous(_: Any, row: Any) -> Any:
+    """Promise that a 1-D array has no gaps, so that a loop over it vectorises."""
+    return row.copy(layout="C")(row), lambda _, builder, __, arguments: arguments[0]

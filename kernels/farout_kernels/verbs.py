@@ -1,0 +1,226 @@
+"""Elementwise verbs: one formula each, and the loops that carry it over a sheet."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from farout_kernels.compiling import Array, Kernel, helper
+from farout_kernels.driver import CHUNK, task_size
+from farout_kernels.intrinsics import contiguous
+from farout_kernels.sheet import FLOAT32, Block, Sheet, float_type
+from farout_kernels.threads import parallel_map, spans
+
+NO_CODES = np.empty(0, np.int64)
+
+_STRIP = 1 << 13
+"""Interleaved lanes treated at a time, so that their fences stay in the cache."""
+
+
+class InexactError(ValueError):
+    """A verb would alter an integer that it is meant to keep."""
+
+    def __init__(self, value: int, lane: int) -> None:
+        super().__init__(value, lane)
+        self.value, self.lane = value, lane
+
+    def explain(self, name: str) -> str:
+        """Word the error for a caller who knows the lane by `name`."""
+        return (
+            f"{name} holds the integer {self.value}, which float64 cannot hold exactly; "
+            "leave it out, or convert it to float first to accept the rounding"
+        )
+
+    def __str__(self) -> str:
+        return self.explain("the data")
+
+
+class Verb(NamedTuple):
+    """A formula of ``(value, lower, upper, center, scale)``, and its compiled loops."""
+
+    name: str
+    along: Kernel
+    across: Kernel
+    boolean: bool
+    keeps_values: bool
+    """Whether values inside the fences come out as they went in."""
+
+    def __reduce__(self) -> str:
+        return self.name
+
+    def result_type(self, dtype: np.dtype[Any]) -> np.dtype[Any]:
+        """Return the dtype of the result, which depends on that of the input alone."""
+        return np.dtype(np.bool_) if self.boolean else float_type(dtype)
+
+
+def _verb(
+    function: Callable[..., Any], *, boolean: bool = False, keeps_values: bool = False
+) -> Verb:
+    """Compile a formula into a loop along lanes and a loop across them.
+
+    Both take each parameter as ``[group, outer, inner]``, and no codes if there is one group.
+    """
+    formula = helper(function)  # still a plain function, so Numba can cache the closures
+
+    def along(x: Array, codes: Array, a: Array, b: Array, c: Array, d: Array, y: Array) -> None:
+        for o in range(x.shape[0]):
+            for i in range(x.shape[1]):
+                lane, out = contiguous(x[o, i]), contiguous(y[o, i])
+                if len(codes):
+                    for row in range(len(lane)):
+                        at = codes[row], o, i
+                        out[row] = formula(lane[row], a[at], b[at], c[at], d[at])
+                else:
+                    fences = a[0, o, i], b[0, o, i], c[0, o, i], d[0, o, i]
+                    for row in range(len(lane)):
+                        out[row] = formula(lane[row], *fences)
+
+    def across(x: Array, codes: Array, a: Array, b: Array, c: Array, d: Array, y: Array) -> None:
+        for o in range(x.shape[0]):
+            for row in range(x.shape[1]):
+                at = (codes[row] if len(codes) else 0), o
+                values, out = contiguous(x[o, row]), contiguous(y[o, row])
+                lower, upper = contiguous(a[at]), contiguous(b[at])
+                center, scale = contiguous(c[at]), contiguous(d[at])
+                for i in range(len(values)):
+                    out[i] = formula(values[i], lower[i], upper[i], center[i], scale[i])
+
+    result = "b1" if boolean else "T"
+    signature = (
+        f"T[:, :, :], i8[::1], {'T[:, :, :], ' * 2}{'f8[:, :, :], ' * 2}out {result}[:, :, :]"
+    )
+    name = function.__name__.lstrip("_")
+    along.__name__, across.__name__ = f"{name}_along", f"{name}_across"
+    return Verb(name, Kernel(along, signature), Kernel(across, signature), boolean, keeps_values)
+
+
+@helper
+def _scaled_gap(value: float, origin: float, scale: float) -> float:
+    gap = np.float64(value) - origin
+    overflowed = abs(gap) == np.inf
+    return float(
+        (value / 2 - origin / 2 if overflowed else gap) / (scale / 2 if overflowed else scale)
+    )
+
+
+def _flag(value: float, lower: float, upper: float, center: float, scale: float) -> bool:
+    return (value < lower) | (value > upper)
+
+
+def _score(value: float, lower: float, upper: float, center: float, scale: float) -> float:
+    return _scaled_gap(value, center, scale)
+
+
+def _excess(value: float, lower: float, upper: float, center: float, scale: float) -> float:
+    beyond = _scaled_gap(value, lower if value < lower else upper, scale)
+    return beyond if (value < lower) | (value > upper) else value if math.isnan(value) else 0.0
+
+
+def _clip(value: float, lower: float, upper: float, center: float, scale: float) -> float:
+    raised = lower if value < lower else value
+    return upper if raised > upper else raised
+
+
+def _mask(value: float, lower: float, upper: float, center: float, scale: float) -> float:
+    return np.float32(np.nan) if (value < lower) | (value > upper) else value  # type: ignore[return-value]
+
+
+def _impute(value: float, lower: float, upper: float, center: float, scale: float) -> float:
+    return _clip(center, lower, upper, 0.0, 0.0) if (value < lower) | (value > upper) else value
+
+
+flag = _verb(_flag, boolean=True)
+score = _verb(_score)
+excess = _verb(_excess)
+clip = _verb(_clip, keeps_values=True)
+mask = _verb(_mask, keeps_values=True)
+impute = _verb(_impute, keeps_values=True)
+
+
+def apply_verb(
+    verb: Verb, sheet: Sheet, fences: Sequence[Array], out: Array | None = None
+) -> Array:
+    """Apply a verb, given lower, upper, center and scale as ``(group, *lane_shape)`` each.
+
+    Rows in no group take the last of the groups. `out` must be laid out as `Sheet.empty` would.
+    """
+    block = sheet.block
+    out = sheet.empty(verb.result_type(block.values.dtype)) if out is None else out
+    folded = [sheet.fold_lanes(each) for each in fences]
+    codes = sheet.groups.codes if sheet.groups else NO_CODES
+
+    def run(index: tuple[slice, slice, slice]) -> None:
+        parameters = [each[:, index[0], index[1]] for each in folded]
+        part = block[index]
+        apply_to_block(
+            verb, part, codes[index[2]], parameters, out[index], across=block.interleaved
+        )
+        if verb.keeps_values and (found := first_altered(part, out[index])):
+            lanes = np.arange(block.lanes).reshape(1, *sheet.lane_shape)
+            lane = sheet.fold_lanes(lanes)[0][index[:2]][found[:2]]
+            raise InexactError(int(part.values[found]), int(lane))
+
+    parallel_map(run, chunks_of(block))
+    return sheet.unfold(out)
+
+
+def apply_to_block(
+    verb: Verb, block: Block, codes: Array, fences: Sequence[Array], out: Array, *, across: bool
+) -> None:
+    """Apply a verb on this thread. The last axis of the fences, if `across`, must have no gaps."""
+    values = block.floats()
+    lower, upper, center, scale = fences
+    if values.dtype == FLOAT32:
+        lower, upper = _to_float32(lower), _to_float32(upper)
+    if across:
+        values, out = values.transpose(0, 2, 1), out.transpose(0, 2, 1)
+    if values.strides[2] != values.itemsize:
+        values = np.ascontiguousarray(values)
+    (verb.across if across else verb.along)(values, codes, lower, upper, center, scale, out)
+
+
+def apply_to_row(verb: Verb, values: Array, fences: Array) -> Array:
+    """Apply a verb to one float64 in each lane, given the four parameters as ``(4, lane)``."""
+    out = np.empty(len(values), verb.result_type(values.dtype))
+    verb.across(values[None, None], NO_CODES, *fences[:, None, None], out[None, None])
+    return out
+
+
+def signed_log(sheet: Sheet) -> Array:
+    """Return ``sign(x) * log1p(abs(x))``."""
+    out = sheet.empty(float_type(sheet.block.values.dtype))
+
+    def run(index: tuple[slice, slice, slice]) -> None:
+        values, target = sheet.block[index].floats(), out[index]
+        np.copysign(np.log1p(np.abs(values, out=target), out=target), values, out=target)
+
+    parallel_map(run, chunks_of(sheet.block))
+    return sheet.unfold(out)
+
+
+def chunks_of(block: Block) -> list[tuple[slice, slice, slice]]:
+    """Index parts of a block, one for each task, that are long runs of memory."""
+    if not block.values.size:
+        return []
+    size = task_size(block.values.size, CHUNK)
+    lanes = max(size // block.rows, _STRIP if block.interleaved else 1)
+    rows = max(size // min(lanes, block.lanes), 1)
+    return [(*index, part) for index in block.split(lanes) for part in spans(block.rows, rows)]
+
+
+def first_altered(block: Block, results: Array) -> tuple[int, ...] | None:
+    """Find an integer whose result is merely that integer, rounded to a different float."""
+    if not block.has_wide_integers():
+        return None
+    values, floats = block.values, block.floats()
+    in_range = floats < float(np.iinfo(values.dtype).max)
+    exact = in_range & (np.where(in_range, floats, 0).astype(values.dtype) == values)
+    altered = np.argwhere((results == floats) & ~exact)
+    return tuple(altered[0]) if len(altered) else None
+
+
+def _to_float32(fence: Array) -> Array:
+    """Round fences, keeping the finite ones finite."""
+    largest = np.finfo(np.float32).max
+    return np.where(np.isinf(fence), fence, fence.clip(-largest, largest)).astype(np.float32)
