@@ -1,0 +1,121 @@
+"""NumPy arrays, masked arrays and lists."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from farout_adapters.layouts import ArrayLayout, Layout, TableLayout, listing, mismatch
+from farout_adapters.piece import Piece
+from farout_adapters.rows import array_key, cut_aligned, several_keys, unflagged
+from farout_adapters.view import Results, Selection, View
+from farout_kernels.inputs import axes_of, is_masked, masked_like, real_values
+from farout_kernels.sheet import float_type
+from farout_kernels.threads import parallel_map, spans
+
+
+class ArrayView(View):
+    """An array, whose lanes are known by position."""
+
+    def __init__(self, data: Any) -> None:
+        super().__init__(data)
+        self._values, self._missing = self._read()
+
+    def _read(self) -> tuple[Any, Any]:
+        return real_values(self.data, "data")
+
+    def _piece(self, axes: tuple[int, ...]) -> Piece:
+        return Piece(lambda: (self._values, self._missing), self._values.shape, axes, slice(None))
+
+    def _select(self, selection: Selection) -> None:
+        selection.refuse("an array", "dim", "columns", "exclude", "apart")
+        piece = self._piece(axes_of(selection.axis, self._values.ndim))
+        self.pieces = [piece]
+        self.layout = ArrayLayout(piece.lane_shape, None if selection.axis is None else piece.axes)
+
+    def _match(self, layout: Layout) -> None:
+        shape = self._values.shape
+        axes = tuple(range(len(shape)))
+        if isinstance(layout, ArrayLayout) and layout.axes is not None and (shape or layout.shape):
+            axes, lanes = layout.axes, iter(layout.shape)
+            fitted = [
+                None if a in axes else next(lanes) for a in range(len(axes) + len(layout.shape))
+            ]
+            if len(fitted) != len(shape) or any(
+                f not in (None, n) for f, n in zip(fitted, shape, strict=True)
+            ):
+                pattern = str(tuple(fitted)).replace("None", "any")
+                raise ValueError(f"data has shape {shape}, but the fit needs shape {pattern}")
+        elif isinstance(layout, TableLayout) and (len(shape) > 1 or layout.size != 1):
+            axes = (0,)
+            if shape[1:] != (layout.size,):
+                raise ValueError(
+                    f"data has shape {shape}, but the fit needs a 2-D array of exactly "
+                    f"these {layout.size} columns: {listing(layout.columns)}"
+                )
+        elif not (layout.single or isinstance(layout, TableLayout)):
+            raise mismatch(layout, "an array")
+        self.pieces = [self._piece(axes)]
+
+    def _keys(self, by: Any) -> tuple[list[Any], tuple[Hashable, ...] | None]:
+        along = tuple(self._values.shape[axis] for axis in self.pieces[0].axes)
+        if self._is_fitted_names(by):
+            raise ValueError(f"an array has no column {listing(by)}; pass the keys with by=")
+        keys = [
+            np.ravel(k) if getattr(k, "shape", None) == along and len(along) > 1 else k
+            for k in several_keys(by)
+        ]
+        return [array_key(key, prod(along), None) for key in keys], None
+
+    def replace(self, results: Results, kind: str) -> Any:
+        newly_missing = np.isnan(results[0]) if kind == "mask" and is_masked(self.data) else None
+        result = masked_like(self.data, results[0], newly_missing)
+        return result if result.ndim else result[()]
+
+    def derive(self, results: Results, kind: str) -> Any:
+        return results[0][()] if kind == "flag" else self.replace(results, kind)
+
+    def extend(self, results: Mapping[str, Results], keep_original: bool) -> Any:
+        values = self._values
+        if self.pieces[0].axes != (0,) or values.ndim > 2:
+            raise ValueError("features need a 1-D or 2-D array, with its rows along axis 0")
+        shape = (values.shape[0], prod(values.shape[1:]))
+        kinds = [each[0].reshape(shape) for each in results.values()]
+        return self._side_by_side(
+            values.reshape(shape) if keep_original else None, kinds, list(results)
+        )
+
+    def _side_by_side(self, original: Any, results: list[Any], kinds: list[str]) -> Any:
+        """Join ``(row, column)`` results into one array: the original, then each column's."""
+        rows, columns = results[0].shape
+        first = 0 if original is None else columns
+        dtype = np.result_type(float_type(self._values.dtype), *results)
+        order: Any = "C" if results[0].flags.c_contiguous else "F"
+        out = np.empty((rows, first + columns * len(results)), dtype, order)
+        masked = np.zeros(out.shape, np.bool_) if is_masked(self.data) else None
+        places = [slice(first + k, None, len(results)) for k in range(len(results))]
+        parts = list(zip(places, results, kinds, strict=True))
+        if original is not None:
+            parts.append((slice(first), original, "original"))
+
+        def fill(some: slice) -> None:
+            for place, part, _ in parts:
+                out[some, place] = part[some]
+
+        parallel_map(fill, spans(rows, (1 << 16) // (out.shape[1] + 1 if order == "C" else 1)))
+        if masked is None:
+            return out
+        for place, _, kind in parts:
+            masked[:, place] = kind != "flag" and np.ma.getmaskarray(self.data).reshape(
+                rows, columns
+            )
+        return np.ma.MaskedArray(out, masked)
+
+    def trim(self, flags: Results, aligned: Sequence[Any]) -> list[Any]:
+        if len(self.pieces[0].axes) != 1:
+            raise ValueError("trim drops rows along one axis; fit along one, or use mask")
+        (axis,) = self.pieces[0].axes
+        keep = unflagged(flags, self.pieces, self._values.shape[axis])
+        whole = self.data if isinstance(self.data, np.ndarray) else self._values
+        return [whole[(slice(None),) * axis + (keep,)], *cut_aligned(aligned, keep, None)]
