@@ -1,0 +1,53 @@
+"""Find outliers, treat them and turn them into features.
+
+A rule, fitted on data, gives frozen fences. A few verbs apply them to any data, and every result
+comes back in the caller's container.
+
+Examples
+--------
+>>> import farout as fo
+>>> fo.fit([1, 2, 3, 4, 100], fo.IQR(1.5)).clip([5, 50])
+array([5., 7.])
+"""
+
+from farout import kernels
+from farout._features import Features, features, fit_features, signed_log
+from farout._fences import Fences
+from farout._fitting import FitWarning, fit
+from farout._one_shot import clip, excess, flag, impute, mask, score, trim
+from farout._ranks import Ranks, fit_ranks, percentile_rank
+from farout._rules import IQR, MAD, Fixed, Quantiles, Rule, ZScore
+from farout_kernels.compiling import precompile
+from farout_kernels.threads import get_num_threads, set_num_threads
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "IQR",
+    "MAD",
+    "Features",
+    "Fences",
+    "FitWarning",
+    "Fixed",
+    "Quantiles",
+    "Ranks",
+    "Rule",
+    "ZScore",
+    "clip",
+    "excess",
+    "features",
+    "fit",
+    "fit_features",
+    "fit_ranks",
+    "flag",
+    "get_num_threads",
+    "impute",
+    "kernels",
+    "mask",
+    "percentile_rank",
+    "precompile",
+    "score",
+    "set_num_threads",
+    "signed_log",
+    "trim",
+]
