@@ -17,6 +17,7 @@ from farout._fitting import FitWarning, fit
 from farout._one_shot import clip, excess, flag, impute, mask, score, trim
 from farout._ranks import Ranks, fit_ranks, percentile_rank
 from farout._rules import IQR, MAD, Fixed, Quantiles, Rule, ZScore
+from farout._storage import load
 from farout_kernels.compiling import precompile
 from farout_kernels.threads import get_num_threads, set_num_threads
 
@@ -43,6 +44,7 @@ __all__ = [
     "get_num_threads",
     "impute",
     "kernels",
+    "load",
     "mask",
     "percentile_rank",
     "precompile",

@@ -1,0 +1,155 @@
+"""The envelope of a saved file: a preamble, a JSON description, and the arrays that it points to.
+
+docs/saved-format.md defines the format. Nothing in a file is trusted, whatever its checksum.
+"""
+
+import json
+import os
+import shutil
+import struct
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+from secrets import token_hex
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from farout_kernels.compiling import Array
+
+Node: TypeAlias = dict[str, Any]
+"""An object in the description."""
+
+VERSION = 1
+NUMBER_TYPES = (
+    *[f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)],
+    *("float32", "float64", "bool"),
+)
+
+_SIGNATURE = b"\x89farout\n"
+_PREAMBLE = struct.Struct("<8sIIQQ")  # signature, version, checksum, description size, data size
+_ALIGNMENT = 8
+
+
+def expect(condition: Any, otherwise: str) -> None:
+    """Refuse a file that breaks a rule of the format."""
+    if not condition:
+        raise ValueError(otherwise)
+
+
+def field(node: Any, key: str, *kinds: type) -> Any:
+    """Return a member of an object, which must be there and be of one of the `kinds`, if any."""
+    expect(isinstance(node, dict) and key in node, f"{key!r} is missing")
+    expect(not kinds or type(node[key]) in kinds, f"{key!r} is of the wrong type")
+    return node[key]
+
+
+class Writer:
+    """Collects arrays, and writes them after a description."""
+
+    def __init__(self) -> None:
+        self._chunks: list[Any] = []
+        self._size = 0
+
+    def array(self, values: Any, kind: str) -> Node:
+        """Add values in C order, and return what points to them."""
+        flat = np.ascontiguousarray(values, np.dtype(kind).newbyteorder("<")).reshape(-1)
+        pointer = {"type": kind, "offset": self._size, "length": len(flat)}
+        padding = bytes(-flat.nbytes % _ALIGNMENT)
+        self._chunks += [flat, padding]
+        self._size += flat.nbytes + len(padding)
+        return pointer
+
+    def write(self, description: Node, path: str | os.PathLike[str]) -> None:
+        """Put the file in place of whatever file is there, whole or not at all."""
+        text = json.dumps(description, allow_nan=False, separators=(",", ":")).encode()
+        text += b" " * (-len(text) % _ALIGNMENT)
+        body = [text, *self._chunks]
+        preamble = _PREAMBLE.pack(_SIGNATURE, VERSION, _checksum(body), len(text), self._size)
+        try:
+            _replace(Path(path).resolve(), [preamble, *body])
+        except OSError as error:  # it would name the temporary file
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+
+
+class Reader:
+    """A file whose preamble and checksum are right.
+
+    Attributes
+    ----------
+    text : bytes
+        The description.
+    size : int
+        Of the whole file, in bytes.
+    """
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        name = repr(os.fspath(path))
+        damaged = "copy it again, or fit and save anew"
+        with open(path, "rb") as file:
+            preamble, self.size = file.read(_PREAMBLE.size), os.fstat(file.fileno()).st_size
+            expect(
+                _SIGNATURE.startswith(preamble[: len(_SIGNATURE)]),
+                f"{name} is not a farout file; load reads only what save wrote",
+            )
+            expect(len(preamble) == _PREAMBLE.size, f"{name} is truncated; {damaged}")
+            _, version, checksum, text_size, data_size = _PREAMBLE.unpack(preamble)
+            expect(
+                version == VERSION,
+                f"{name} has format version {version}, and this farout reads version {VERSION}; "
+                + ("upgrade farout" if version > VERSION else damaged),
+            )
+            claimed = _PREAMBLE.size + text_size + data_size
+            expect(
+                claimed == self.size,
+                f"{name} is truncated or damaged: it claims {claimed} bytes and has {self.size}; "
+                + damaged,
+            )
+            self.text, self._data = file.read(text_size), file.read(data_size)
+        expect(
+            _checksum([self.text, self._data]) == checksum,
+            f"{name} is damaged: its checksum is wrong; {damaged}",
+        )
+        self._unclaimed = len(self._data)
+
+    def array(self, node: Node, key: str, *kinds: str, length: int | None = None) -> Array:
+        """Return, read-only and flat, the values that a member points to."""
+        pointer = field(node, key, dict)
+        kind = field(pointer, "type", str)
+        expect(kind in kinds, f"{key!r} is of the wrong type")
+        offset, count = field(pointer, "offset", int), field(pointer, "length", int)
+        expect(length in (None, count), f"{key!r} has {count} values, not {length}")
+        stored = np.dtype("uint8" if kind == "bool" else kind).newbyteorder("<")
+        size = count * stored.itemsize
+        # Counting the bytes stops a small file from growing by pointing at them many times.
+        expect(
+            0 <= size <= self._unclaimed
+            and 0 <= offset <= len(self._data) - size
+            and offset % _ALIGNMENT == 0,
+            f"{key!r} points outside the data",
+        )
+        self._unclaimed -= size
+        return np.frombuffer(self._data, stored, count, offset).astype(kind, copy=False)
+
+
+def _checksum(chunks: Iterable[Any]) -> int:
+    checksum = 0
+    for chunk in chunks:
+        checksum = zlib.crc32(chunk, checksum)
+    return checksum
+
+
+def _replace(target: Path, chunks: Iterable[Any]) -> None:
+    if target.exists() and not target.is_file():
+        raise ValueError(f"{str(target)!r} is not a regular file; give save the path of a file")
+    temporary = target.with_name(f".farout-{token_hex(8)}.tmp")
+    try:
+        with temporary.open("xb") as file:
+            if target.exists():  # a file that was made private stays so
+                shutil.copymode(target, temporary)
+            file.writelines(chunks)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(target)
+    finally:
+        temporary.unlink(missing_ok=True)

@@ -1,0 +1,131 @@
+"""Runs of labels in a saved file: groups and coordinates, held as arrays wherever they can be."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from farout._storage_file import NUMBER_TYPES, Node, Reader, Writer, expect, field
+from farout._storage_labels import (
+    read_label,
+    read_labels,
+    read_unit,
+    read_zone,
+    write_label,
+    write_labels,
+    write_zone,
+)
+from farout_adapters.rows import is_from
+from farout_kernels.compiling import Array
+
+_NULLABLE = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
+
+
+def write_index(index: Any, file: Writer) -> Node:
+    """Describe an index, and add its arrays to the file."""
+    return {"name": write_label(index.name), **_write_values(_without_arrow(index), file)}
+
+
+def read_index(node: Node, file: Reader) -> Any:
+    """Undo `write_index`."""
+    index, name = _read_values(node, file), read_label(field(node, "name"))
+    if isinstance(index, pd.MultiIndex):
+        index.name = name  # xarray names it after its dimension
+        return index
+    return index.set_names([name])
+
+
+def _without_arrow(index: Any) -> Any:
+    """Return the same labels in a form that can be read without Arrow."""
+    if not isinstance(index.dtype, pd.ArrowDtype) or index.hasnans:
+        return index
+    return pd.Index(index.array.__arrow_array__().to_pandas())
+
+
+def _write_values(index: Any, file: Writer) -> Node:
+    if isinstance(index, pd.MultiIndex):
+        pairs = zip(index.levels, index.codes, strict=True)
+        return {"type": "levels", "levels": [_write_coded(*pair, file) for pair in pairs]}
+    if isinstance(index, pd.CategoricalIndex):
+        coded = _write_coded(index.categories, index.codes, file)
+        return {"type": "categories", "ordered": bool(index.ordered), **coded}
+    if isinstance(index, pd.IntervalIndex):
+        sides = {side: write_index(getattr(index, side), file) for side in ("left", "right")}
+        return {"type": "intervals", "closed": index.closed, **sides}
+    if isinstance(index, pd.DatetimeIndex):
+        return _write_times("timestamps", index, file, unit=index.unit, zone=write_zone(index.tz))
+    if isinstance(index, pd.TimedeltaIndex):
+        return _write_times("durations", index, file, unit=index.unit)
+    if isinstance(index, pd.PeriodIndex):
+        return _write_times("periods", index, file, frequency=index.freqstr)
+    if isinstance(index.dtype, pd.StringDtype) and not index.hasnans:
+        return {"type": "text", "nullable": index.dtype.na_value is pd.NA, "values": index.tolist()}
+    nullable = isinstance(index.array, _NULLABLE) and not index.hasnans
+    dtype = index.dtype.numpy_dtype if nullable else index.dtype
+    if isinstance(dtype, np.dtype) and dtype.name in NUMBER_TYPES:
+        values = file.array(index.to_numpy(dtype), dtype.name)
+        return {"type": "numbers", "nullable": nullable, "values": values}
+    kind = "cftimes" if is_from("xarray", index, "CFTimeIndex") else "labels"
+    return {"type": kind, "values": write_labels(index.tolist())}
+
+
+def _read_values(node: Node, file: Reader) -> Any:
+    match field(node, "type", str):
+        case "levels":
+            pairs = [_read_coded(level, file) for level in field(node, "levels", list)]
+            levels, codes = [level for level, _ in pairs], [code for _, code in pairs]
+            expect(len({len(each) for each in codes}) == 1, "levels differ in length")
+            return pd.MultiIndex(levels, codes, names=[level.name for level in levels])
+        case "categories":
+            categories, positions = _read_coded(node, file)
+            dtype = pd.CategoricalDtype(categories, field(node, "ordered", bool))
+            return pd.CategoricalIndex(pd.Categorical.from_codes(positions, dtype=dtype))
+        case "intervals":
+            left, right = (read_index(field(node, side), file) for side in ("left", "right"))
+            return pd.IntervalIndex.from_arrays(left, right, field(node, "closed", str))
+        case "timestamps":
+            index = pd.DatetimeIndex(_read_times(node, file, "datetime64"))
+            zone = read_zone(field(node, "zone"))
+            return index if zone is None else index.tz_localize("UTC").tz_convert(zone)
+        case "durations":
+            return pd.TimedeltaIndex(_read_times(node, file, "timedelta64"))
+        case "periods":
+            periods = pd.PeriodDtype(field(node, "frequency", str))
+            return pd.Index(pd.arrays.PeriodArray(file.array(node, "values", "int64"), periods))
+        case "text":
+            texts = field(node, "values", list)
+            expect(set(map(type, texts)) <= {str}, "text labels hold something else")
+            return pd.Index(texts, dtype="string" if field(node, "nullable", bool) else "str")
+        case "numbers":
+            numbers = file.array(node, "values", *NUMBER_TYPES).copy()
+            return pd.Index(pd.array(numbers) if field(node, "nullable", bool) else numbers)
+        case "labels":
+            return pd.Index(_read_objects(node), dtype=object, tupleize_cols=False)
+        case "cftimes":
+            from xarray import CFTimeIndex
+
+            return CFTimeIndex(_read_objects(node))
+    raise ValueError("an index is of no known type")
+
+
+def _write_coded(labels: Any, codes: Any, file: Writer) -> Node:
+    return {"labels": write_index(labels, file), "codes": file.array(codes, "int64")}
+
+
+def _read_coded(node: Node, file: Reader) -> tuple[Any, Array]:
+    labels = read_index(field(node, "labels"), file).to_flat_index()
+    codes = file.array(node, "codes", "int64")
+    expect(((codes >= -1) & (codes < len(labels))).all(), "a code points to no label")
+    return labels, codes
+
+
+def _write_times(kind: str, index: Any, file: Writer, **details: Any) -> Node:
+    return {"type": kind, **details, "values": file.array(index.asi8, "int64")}
+
+
+def _read_times(node: Node, file: Reader, kind: str) -> Array:
+    return file.array(node, "values", "int64").astype(f"{kind}[{read_unit(field(node, 'unit'))}]")
+
+
+def _read_objects(node: Node) -> Array:
+    return np.fromiter(read_labels(field(node, "values", list)), object)
