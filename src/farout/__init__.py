@@ -11,6 +11,7 @@ array([5., 7.])
 """
 
 from farout import kernels
+from farout._audit.report import Audit, audit
 from farout._features import Features, features, fit_features, signed_log
 from farout._fences import Fences
 from farout._fitting import FitWarning, fit
@@ -26,6 +27,7 @@ __version__ = "0.1.0"
 __all__ = [
     "IQR",
     "MAD",
+    "Audit",
     "Features",
     "Fences",
     "FitWarning",
@@ -34,6 +36,7 @@ __all__ = [
     "Ranks",
     "Rule",
     "ZScore",
+    "audit",
     "clip",
     "excess",
     "features",

@@ -21,6 +21,7 @@ class Accessor:
     def __init__(self, data: Any) -> None:
         self._data = data
 
+    audit = _method(farout.audit)
     fit = _method(farout.fit)
     flag = _method(farout.flag)
     score = _method(farout.score)

@@ -1,0 +1,132 @@
+"""What an audit reports on: a table's column, a lane of a 2-D array, or a whole grid variable."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from farout._fences import Fences, apply_fences
+from farout_adapters.layouts import ArrayLayout, GridLayout, TableLayout, listing
+from farout_adapters.piece import Piece
+from farout_adapters.view import View, is_label
+from farout_kernels.compiling import Array
+from farout_kernels.sheet import Block, Sheet
+from farout_kernels.verbs import Verb
+
+UNNAMED = "value"
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """One lane of a piece or, if `position` is None, all of them."""
+
+    name: Hashable
+    view: View
+    piece: Piece
+    position: int | None
+    lanes: Array
+    """The layout's numbers for its lanes, in their shape."""
+
+    @property
+    def axes(self) -> tuple[int, ...]:
+        """The axes of `values` that run along its lanes."""
+        return self.piece.axes if self.position is None else tuple(range(len(self.piece.axes)))
+
+    def values(self) -> Array:
+        """Return its values as floats, NaN where missing."""
+        values, missing = self.piece.load()
+        if self.position is not None:
+            at = tuple(
+                slice(None) if axis in self.piece.axes else self.position
+                for axis in range(values.ndim)
+            )
+            values, missing = values[at], None if missing is None else missing[at]
+        floats = Block(values).floats()
+        return floats if missing is None else np.where(missing, np.nan, floats)
+
+    def apply(self, verb: Verb, fences: Fences, values: Array) -> Array:
+        """Apply a verb to its `values`."""
+        sheet = Sheet(values, self.axes, None, self.piece.groups)
+        return apply_fences(verb, sheet, fences._table[..., self.lanes])
+
+    def labels(self) -> "list[pd.Index[Any]]":
+        """Label the positions along each axis of `values`."""
+        shape, data = self.piece.shape, self.view.data
+        if hasattr(data, "dims"):
+            array = data if hasattr(data, "variable") else data[self.piece.name]
+            return [array.get_index(dim).to_flat_index().rename(dim) for dim in array.dims]
+        if isinstance(data, pd.Series | pd.DataFrame):
+            return [data.index]
+        axes = range(len(shape)) if self.position is None else self.piece.axes
+        names = ["row"] if len(axes) == 1 else [f"axis_{axis}" for axis in axes]
+        return [pd.RangeIndex(shape[a], name=name) for a, name in zip(axes, names, strict=True)]
+
+
+def hold_in_memory(view: View) -> None:
+    """Have each piece read once for all the passes to come, and refuse those not in memory."""
+    if any(type(piece) is not Piece for piece in view.pieces):
+        raise TypeError(
+            "audits and plots need the data in memory; call .compute() on it or on a part of it"
+        )
+    view.pieces = [replace(piece, load=cache(piece.load)) for piece in view.pieces]
+
+
+def lanes_are_columns(view: View) -> bool:
+    """Tell whether the data is a table, rather than grids whose cells are reported together."""
+    layout = view.layout
+    return isinstance(layout, TableLayout) or (
+        isinstance(layout, ArrayLayout) and len(layout.shape) == 1
+    )
+
+
+def columns_of(view: View) -> list[Column]:
+    """List the columns in the order of their lanes."""
+    layout, columns = view.layout, []
+    numbers = np.arange(layout.size)
+    for piece in view.pieces:
+        lanes = numbers[piece.lanes].reshape(piece.lane_shape)
+        if not lanes_are_columns(view):
+            columns.append(Column(_or_unnamed(piece.name), view, piece, None, lanes))
+            continue
+        for position, lane in enumerate(lanes.ravel().tolist()):
+            name = layout.columns[lane] if isinstance(layout, TableLayout) else lane
+            columns.append(Column(_or_unnamed(name), view, piece, position, np.array(lane)))
+    return columns if isinstance(layout, GridLayout) else sorted(columns, key=_first_lane)
+
+
+def pick(columns: list[Column], wanted: Any) -> list[Column]:
+    """Return the columns of one name, or of several."""
+    known = {column.name: column for column in columns}
+    one = is_label(wanted) and (not isinstance(wanted, tuple) or wanted in known)
+    names = [wanted] if one else list(wanted)
+    unknown = [name for name in names if not is_label(name) or name not in known]
+    if unknown:
+        raise ValueError(
+            f"no fitted column {listing(unknown)}; choose among {listing(known) or 'none'}"
+        )
+    return [known[name] for name in names]
+
+
+def most_flagged(
+    columns: list[Column], shares: Callable[[], list[float]], most: int
+) -> list[Column]:
+    """Keep, in their order, the `most` columns with the largest share flagged."""
+    if len(columns) <= most:
+        return columns
+    return [columns[at] for at in np.sort(np.argsort(np.negative(shares()), stable=True)[:most])]
+
+
+def name_index(names: list[Hashable]) -> "pd.Index[Any]":
+    """Index a table by column, with a tuple as one name."""
+    return pd.Index(names, name="column", tupleize_cols=False)
+
+
+def _or_unnamed(name: Hashable) -> Hashable:
+    return UNNAMED if name is None or name == "" else name
+
+
+def _first_lane(column: Column) -> int:
+    return int(column.lanes.min(initial=np.iinfo(np.int64).max))

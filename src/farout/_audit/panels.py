@@ -1,0 +1,201 @@
+"""The panels of one column. Each draws a bounded number of marks, however many values there are."""
+
+import textwrap
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from farout._audit.columns import Column
+from farout._audit.measures import common
+from farout._audit.wording import digits_for, number, percent, title
+from farout._estimation import LOWER, UPPER
+from farout._fences import Fences
+from farout_kernels import api, verbs
+from farout_kernels.compiling import Array
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_COLOURS = ("#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")  # Okabe and Ito
+_DASHES = ("-", "--", ":", "-.")
+_BARS, _INK = "#b4bcc6", "#333333"
+_BINS, _SPOTS = 60, 400
+_REACH = 12
+"""How many interquartile ranges beyond the quartiles are drawn to scale."""
+_SMALL = 8
+_PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+
+class Subject:
+    """A column's values, with what each rule makes of them."""
+
+    def __init__(self, column: Column, fences: dict[str, Fences]) -> None:
+        values = column.values()
+        self.column, self.values = column, values
+        self.finite = _finite(values)
+        self.flags = {label: column.apply(verbs.flag, f, values) for label, f in fences.items()}
+        self.clipped = _finite(column.apply(verbs.clip, next(iter(fences.values())), values))
+        self.limits = {
+            label: [common(each._own[side][:, column.lanes]) for side in (LOWER, UPPER)]
+            for label, each in fences.items()
+        }
+
+
+def draw_column(subject: Subject, points: "Axes", before: "Axes", after: "Axes") -> None:
+    """Draw the box plot and flagged values, the histogram under them, and the clipped values."""
+    name = title(subject.column.name)
+    name = name if len(name) <= 60 else f"{name[:40]}…{name[-19:]}"
+    points.set_title(name, loc="left", fontsize=11, fontweight="bold", **_PLAIN)
+    if not len(subject.finite):
+        before.text(0.5, 0.8, "no finite value", ha="center", transform=before.transAxes)
+        for axes in (points, before, after):
+            axes.set_axis_off()
+        return
+    _histogram(before, subject.finite)
+    _box(points, subject.finite)
+    _flagged(subject, points, before)
+    _histogram(after, subject.clipped)
+    after.set_title(
+        f"after clipping by {next(iter(subject.flags))}", loc="left", fontsize=9, **_PLAIN
+    )
+
+
+def draw_maps(subject: Subject, maps: "list[Axes]", bar: "Axes") -> None:
+    """Map the share that each rule flags in each cell, on one colour scale."""
+    column = subject.column
+    present = np.count_nonzero(~np.isnan(subject.values), axis=column.axes)
+    present = np.where(present, present, np.nan)
+    shares = [100 * flag.sum(axis=column.axes) / present for flag in subject.flags.values()]
+    peak = np.nanmax(shares, initial=0) or 1
+    down, across = (each for at, each in enumerate(column.labels()) if at not in column.axes)
+    x, y = (
+        each.to_numpy()
+        if each.dtype.kind in "fiu"
+        and (each.is_monotonic_increasing or each.is_monotonic_decreasing)
+        else np.arange(len(each))
+        for each in (across, down)
+    )
+    for axes, label, share in zip(maps, subject.flags, shares, strict=True):
+        mesh = axes.pcolormesh(x, y, share, cmap="YlOrRd", vmin=0, vmax=peak, rasterized=True)
+        axes.set_facecolor(_BARS)
+        axes.set_title(f"share flagged by {label}", loc="left", fontsize=9, **_PLAIN)
+        axes.set_xlabel(title(across.name), fontsize=_SMALL, **_PLAIN)
+        axes.tick_params(labelsize=_SMALL, labelleft=axes is maps[0])
+    maps[0].set_ylabel(title(down.name), fontsize=_SMALL, **_PLAIN)
+    bar.figure.colorbar(mesh, cax=bar, format="{x:g}%")
+    bar.tick_params(labelsize=_SMALL)
+
+
+def _finite(values: Array) -> Array:
+    return np.asarray(values[np.isfinite(values)], np.float64)
+
+
+def _window(finite: Array) -> tuple[float, float]:
+    """Return the range to draw to scale: all of it, unless that would squash the bulk."""
+    least, first, third, greatest = api.quantile(finite, [0, 0.25, 0.75, 1]).tolist()
+    if first == third and least < greatest:  # one value dominates, so go by the others
+        low, high = api.quantile(finite[finite != first], [0.25, 0.75], method="lower").tolist()
+        first, third = min(first, low), max(third, high)
+    reach = _REACH * (third - first)
+    low, high = max(least, first - reach), min(greatest, third + reach)
+    pad = 0 if high - low > 1e-13 * abs(low) else abs(low) * 1e-3 or 0.5
+    return low - pad, high + pad
+
+
+def _histogram(axes: "Axes", finite: Array) -> None:
+    low, high = window = _window(finite)
+    bins = min(_BINS, max(10, 2 * int(len(finite) ** 0.5)))
+    span, some = window, finite[:: len(finite) // 1000 + 1]
+    if high - low >= 1 and abs(high) + abs(low) < 1e15 and (some == np.round(some)).all():
+        # Bins of uneven numbers of integers would show a comb that is not in the data.
+        width = np.ceil((high - low + 1) / bins)
+        bins, start = int(np.ceil((high - low + 1) / width)), np.floor(low) - 0.5
+        span = start, start + bins * width
+    counts, edges = np.histogram(finite, bins, span)
+    axes.stairs(counts, edges, fill=True, color=_BARS)
+    margin = 0.04 * (span[1] - span[0])
+    axes.set_xlim(span[0] - margin, span[1] + margin)
+    if counts.max() > 0.5 * len(finite) > 50:
+        axes.set_yscale("log")
+        axes.set_ylim(0.5, counts.max() * 2)
+        axes.minorticks_off()
+    else:
+        axes.locator_params(axis="y", nbins=3, integer=True)
+    axes.set_ylabel(f"count{' (log)' if axes.get_yscale() == 'log' else ''}", fontsize=_SMALL)
+    axes.yaxis.set_major_formatter(lambda count, _: number(count))
+    digits = digits_for(low, high)
+    axes.xaxis.set_major_formatter(lambda value, _: number(value, digits))
+    longest = max(len(number(each, digits)) for each in window)
+    axes.locator_params(
+        axis="x", nbins=int(min(axes.get_position().width * 90 / (longest + 2), 8)) or 1
+    )
+    axes.tick_params(labelsize=_SMALL)
+    axes.spines[["top", "right"]].set_visible(False)
+    for beyond, side, at, word, extreme in (
+        (finite < span[0], "left", 0.01, "down", finite.min()),
+        (finite > span[1], "right", 0.99, "up", finite.max()),
+    ):
+        if beyond.any():
+            text = (
+                f"{np.count_nonzero(beyond):,} off the scale,\n{word} to {number(extreme, digits)}"
+            )
+            backing = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1}
+            axes.text(
+                at,
+                0.9,
+                text,
+                ha=side,
+                va="top",
+                size=_SMALL,
+                bbox=backing,
+                transform=axes.transAxes,
+            )
+
+
+def _box(axes: "Axes", finite: Array) -> None:
+    """Draw Tukey's box plot on row 0."""
+    first, median, third = api.quantile(finite, [0.25, 0.5, 0.75]).tolist()
+    reach = 1.5 * (third - first)
+    inside = finite[(finite >= first - reach) & (finite <= third + reach)]
+    axes.plot([inside.min(), inside.max()], [0, 0], color=_INK, lw=1, marker="|", zorder=1)
+    axes.fill_between([first, third], -0.35, 0.35, facecolor="white", edgecolor=_INK, zorder=2)
+    axes.plot([median, median], [-0.35, 0.35], color=_INK, lw=1.8, solid_capstyle="butt")
+
+
+def _flagged(subject: Subject, points: "Axes", before: "Axes") -> None:
+    """Give each rule a row of its flagged values, and draw its fences down both panels."""
+    left, right = before.get_xlim()
+    inset = 0.012 * (right - left)
+    present = np.count_nonzero(~np.isnan(subject.values))
+    for at, (label, flags) in enumerate(subject.flags.items()):
+        colour, row = _COLOURS[at % len(_COLOURS)], at + 1
+        flagged = subject.values[flags].astype(np.float64)
+        shown = flagged[(flagged >= left + inset) & (flagged <= right - inset)]
+        # One value stands for all that would be drawn on the same spot.
+        spots = np.full(_SPOTS + 1, np.nan)
+        spots[((shown - left) / (right - left) * _SPOTS).astype(np.intp)] = shown
+        spots = spots[~np.isnan(spots)]
+        points.plot(spots, np.full(len(spots), row), "o", color=colour, ms=3.5, mew=0, alpha=0.7)
+        if (flagged < left + inset).any():
+            points.plot(left + inset, row, "<", color=colour, ms=5)
+        if (flagged > right - inset).any():
+            points.plot(right - inset, row, ">", color=colour, ms=5)
+        for fence in subject.limits[label]:
+            if left <= fence <= right:
+                points.plot([fence, fence], [row - 0.4, row + 0.4], color=colour, lw=1.5)
+                before.axvline(fence, color=colour, lw=1.2, ls=_DASHES[at % len(_DASHES)])
+        points.annotate(
+            percent(len(flagged) / present),
+            (1.01, row),
+            xycoords=points.get_yaxis_transform(),
+            va="center",
+            color=colour,
+            size=_SMALL,
+        )
+    labels = ["box plot", *[textwrap.fill(each, 18) for each in subject.flags]]
+    points.set_yticks(range(len(labels)), labels, fontsize=_SMALL, **_PLAIN)
+    for at, text in enumerate(points.get_yticklabels()[1:]):
+        text.set_color(_COLOURS[at % len(_COLOURS)])
+    points.set_ylim(len(labels) - 0.3, -0.6)
+    points.tick_params(length=0, labelbottom=False)
+    points.spines[:].set_visible(False)

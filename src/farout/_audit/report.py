@@ -1,0 +1,261 @@
+"""`audit`, and the `Audit` that it returns."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from farout._estimation import Policy, check_choice
+from farout._fences import Fences
+from farout._fitting import fit_view
+from farout._rules import Rule, as_rule
+from farout_adapters import view_of
+from farout_adapters.view import Selection, View, is_label
+from farout_kernels import verbs
+from farout_kernels.inputs import Axis
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+    from farout._audit.advice import Model
+
+
+class Audit:
+    """What `audit` found. Print it, show it in a notebook, or read its tables.
+
+    It keeps a reference to the data, which `rows` and the pictures read when asked for.
+
+    Attributes
+    ----------
+    summary : DataFrame
+        By (column, rule): the fences `lower` and `upper`; `n` values and `n_missing`; `n_below`,
+        `n_above` and their `share` of `n`; the `status` of the fit; the sample skewness as is
+        (`skew`), after clipping (`skew_clipped`) and after the signed log (`skew_log`); and, with
+        a target, its correlation with the value (`corr_raw`) and with the flag (`corr_flag`).
+    advice : DataFrame
+        By column: a `treatment` and its `reason`.
+    traps : DataFrame
+        The `column`, the name of the `trap` and its `detail`, wherever fences may mislead.
+    skipped : DataFrame
+        By column: the `reason` that it was left out.
+    fences : dict
+        The `Fences` of each rule, ready to apply.
+
+    Examples
+    --------
+    >>> import farout as fo
+    >>> report = fo.audit([1, 2, 3, 4, 100])
+    >>> report.traps["trap"].tolist()
+    ['z cannot fire', 'masking', 'negative fence']
+    >>> report.fences["iqr"].clip([5, 50])
+    array([5., 7.])
+    """
+
+    summary: "pd.DataFrame"
+    advice: "pd.DataFrame"
+    traps: "pd.DataFrame"
+    skipped: "pd.DataFrame"
+    fences: dict[str, Fences]
+
+    def __init__(
+        self, view: View, selection: Selection, rules: dict[str, Rule], target: Any, model: "Model"
+    ) -> None:
+        import pandas as pd
+
+        from farout._audit import advice, columns, measures, skipped, traps
+        from farout._audit.target import Target, names_in
+
+        goal = None if target is None else Target(view, target)
+        names = names_in(view)
+        excluded = selection.exclude
+        one = is_label(excluded) and (not isinstance(excluded, tuple) or excluded in names)
+        excluded = [] if excluded is None else [excluded] if one else list(excluded)
+        told: dict[Hashable, str] = dict.fromkeys(
+            [] if selection.columns is None else names, "not in columns"
+        )
+        told |= dict.fromkeys(excluded, "excluded")
+        if goal and goal.names:
+            told |= dict.fromkeys(goal.names, "the target")
+            selection = replace(selection, exclude=excluded + goal.names)
+        columns.hold_in_memory(view.select(selection))
+
+        self.fences = {
+            label: fit_view(view, rule, Policy(), warn=False) for label, rule in rules.items()
+        }
+        self._model, self._target = model, goal and goal.description
+        self._columns = columns.columns_of(view)
+        self._findings, trimmed = measures.measure(view, self._columns, self.fences, goal)
+        self.summary = measures.summary_table(self._findings, list(rules), target=bool(goal))
+        self.skipped = skipped.skipped_table(view, self._columns, told)
+
+        self._traps = [
+            trap for each in self._findings for trap in traps.traps_in(each, self.fences)
+        ]
+        self._traps += traps.trim_cost(self._findings, trimmed)
+        self.traps = pd.DataFrame(self._traps, columns=list(traps.Trap._fields), dtype=object)
+        coded = {each.column for each in self._traps if each.trap == traps.MISSING_CODE}
+        self.advice = pd.DataFrame(
+            [advice.advise(f, model, has_code=f.column.name in coded) for f in self._findings],
+            columns.name_index([each.name for each in self._columns]),
+            ["treatment", "reason"],
+        )
+
+    def __repr__(self) -> str:
+        from farout._audit.forms import as_text
+
+        return as_text(self)
+
+    def _repr_html_(self) -> str:
+        from farout._audit.forms import as_fragment
+
+        return as_fragment(self)
+
+    def rows(self, column: Hashable = None) -> "pd.DataFrame":
+        """List the values that any rule flags, with the rules side by side.
+
+        Parameters
+        ----------
+        column : label, optional
+            It may be left out if only one was audited.
+
+        Returns
+        -------
+        DataFrame
+            With the data's labels and in its order: `value`, each rule's ``{rule}_flag`` and
+            ``{rule}_score``, and `agree`, which is True where every rule flags the value.
+
+        Examples
+        --------
+        >>> import farout as fo
+        >>> fo.audit([1, 2, 3, 4, 100], ["iqr", "zscore"]).rows().round(1)
+             value  iqr_flag  iqr_score  zscore_flag  zscore_score  agree
+        row
+        4    100.0      True       48.5        False           2.0  False
+        """
+        import pandas as pd
+
+        from farout._audit.columns import pick
+
+        alone = column is None and len(self._columns) == 1
+        (chosen,) = self._columns if alone else pick(self._columns, [column])
+        values = chosen.values()
+        flags = [chosen.apply(verbs.flag, each, values) for each in self.fences.values()]
+        at = np.nonzero(np.any(flags, axis=0))
+        table = {"value": values[at]}
+        for (label, fences), flag in zip(self.fences.items(), flags, strict=True):
+            table[f"{label}_flag"] = flag[at]
+            table[f"{label}_score"] = chosen.apply(verbs.score, fences, values)[at]
+        table["agree"] = np.all([flag[at] for flag in flags], axis=0)
+        labels = [each[positions] for each, positions in zip(chosen.labels(), at, strict=True)]
+        return pd.DataFrame(table, pd.MultiIndex.from_arrays(labels) if labels[1:] else labels[0])
+
+    def plot(self, columns: Any = None) -> "Figure":
+        """Draw each column with the fences and the flagged values, before and after clipping.
+
+        A 2-D grid of lanes also gets a map of the share that each rule flags.
+
+        Parameters
+        ----------
+        columns : label or sequence of labels, optional
+            By default all of them or, of more than 12, those with the largest share flagged.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> import farout as fo
+        >>> fo.audit([1, 2, 3, 4, 100]).plot()
+        <Figure size ...>
+        """
+        from farout._audit.plots import plot_columns
+
+        return plot_columns(self._columns, self.fences, columns, self._shares)
+
+    def to_html(self, path: str | PathLike[str]) -> None:
+        """Write one self-contained page, with the pictures.
+
+        Parameters
+        ----------
+        path : str or path-like
+
+        Examples
+        --------
+        >>> import pathlib, tempfile
+        >>> import farout as fo
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     fo.audit([1, 2, 3, 4, 100]).to_html(pathlib.Path(folder, "audit.html"))
+        """
+        from farout._audit.forms import as_page
+
+        Path(path).write_text(as_page(self), encoding="utf-8")
+
+    def _shares(self) -> list[float]:
+        return [max(line.share for line in each.lines.values()) for each in self._findings]
+
+
+def audit(
+    data: Any,
+    rules: Rule | str | Iterable[Rule | str] = ("iqr", "zscore", "mad"),
+    *,
+    axis: Axis = 0,
+    dim: Hashable | Iterable[Hashable] = None,
+    columns: Any = None,
+    exclude: Any = None,
+    target: Any = None,
+    model: "Model" = None,
+) -> Audit:
+    """See which values are outliers, where the rules disagree, and what to do about them.
+
+    Parameters
+    ----------
+    data : array_like, Series, DataFrame, DataArray or Dataset
+        In memory: from NumPy, pandas, Polars or xarray.
+    rules : Rule, str or a sequence of them
+        The rules to compare. The advice and the pictures of clipping go by the first.
+    axis, dim, columns, exclude
+        As in `fit`.
+    target : label or array_like, optional
+        What a model is to predict: numbers or two classes. A column is then not audited itself.
+    model : {"linear", "tree"}, optional
+        The kind of model that the advice is for.
+
+    Returns
+    -------
+    Audit
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import farout as fo
+    >>> sales = pd.DataFrame({"amount": [45, 120, 78, 9500, 55, 89, 62, 104, 8750, 37, 71, 95]})
+    >>> fo.audit(sales).summary[["upper", "n_above"]].round()
+                     upper  n_above
+    column rule
+    amount iqr       180.0        2
+           zscore  11712.0        0
+           mad       203.0        2
+    """
+    check_choice(model, "model", ("linear", "tree", None))
+    if isinstance(data, Mapping) and not hasattr(data, "dims"):
+        raise TypeError("an audit needs a table, not a dict; pass pd.DataFrame(data)")
+    selection = Selection(axis, dim, columns, exclude)
+    return Audit(view_of(data), selection, _labelled(rules), target, model)
+
+
+def _labelled(rules: Any) -> dict[str, Rule]:
+    """Label each rule with its string, or with its repr if another shares that."""
+    if isinstance(rules, Mapping):
+        raise TypeError("an audit tries every rule on every column; pass a list of rules")
+    several = isinstance(rules, Iterable) and not isinstance(rules, str)
+    distinct = list(dict.fromkeys(map(as_rule, rules if several else [rules])))
+    if not distinct:
+        raise ValueError('rules is empty; name at least one, such as "iqr"')
+    uses = Counter(rule.name for rule in distinct)
+    return {rule.name if uses[rule.name] == 1 else repr(rule): rule for rule in distinct}
