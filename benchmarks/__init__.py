@@ -1,0 +1,1 @@
+"""Benchmarks against the fastest peers and against earlier revisions: see docs/benchmarking.md."""
