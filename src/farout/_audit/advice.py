@@ -15,6 +15,8 @@ CAUTION = (
 )
 
 _STRONG_SKEW = 2
+_TAMED_SKEW = 3
+"""More skewness than this after the log comes from a few wild values, not from a tail."""
 _LEAST_CORRELATION = 0.1
 _STANDARD_ERRORS = 3
 
@@ -40,7 +42,9 @@ def advise(found: Findings, model: Model, *, has_code: bool) -> tuple[str, str]:
         )
     if model == "tree":
         return "leave", "Trees split on order, so the size of an extreme does not matter."
-    if abs(line.skew) >= _STRONG_SKEW and abs(line.skew_log) <= abs(line.skew) / 2:
+    if abs(line.skew) >= _STRONG_SKEW and abs(line.skew_log) <= min(
+        abs(line.skew) / 2, _TAMED_SKEW
+    ):
         return "log", (
             f"The log takes the skewness from {decimal(line.skew)} to {decimal(line.skew_log)}"
             + ("." if model else " (for linear models).")

@@ -1,6 +1,6 @@
 """What an audit reports on: a table's column, a lane of a 2-D array, or a whole grid variable."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Container, Hashable
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -97,11 +97,16 @@ def columns_of(view: View) -> list[Column]:
     return columns if isinstance(layout, GridLayout) else sorted(columns, key=_first_lane)
 
 
+def several(wanted: Any, known: Container[Hashable]) -> list[Hashable]:
+    """List one name or several; a tuple is one name only if a column has it."""
+    one = is_label(wanted) and (not isinstance(wanted, tuple) or wanted in known)
+    return [wanted] if one else list(wanted)
+
+
 def pick(columns: list[Column], wanted: Any) -> list[Column]:
     """Return the columns of one name, or of several."""
     known = {column.name: column for column in columns}
-    one = is_label(wanted) and (not isinstance(wanted, tuple) or wanted in known)
-    names = [wanted] if one else list(wanted)
+    names = several(wanted, known)
     unknown = [name for name in names if not is_label(name) or name not in known]
     if unknown:
         raise ValueError(

@@ -26,7 +26,7 @@ _STYLE = """
 .farout th, .farout td { padding: .2em .7em; text-align: left; vertical-align: top }
 .farout thead th { border-bottom: 2px solid #8888; vertical-align: bottom }
 .farout tr.first td { border-top: 1px solid #8884 }
-.farout td:first-child { font-weight: 600; overflow-wrap: anywhere; min-width: 7em }
+.farout td:first-child { font-weight: 600; overflow-wrap: anywhere; min-width: 9em }
 .farout td:nth-child(2):not(:last-child) { white-space: nowrap }
 .farout .figure { text-align: right; font-variant-numeric: tabular-nums }
 .farout .scroll { overflow-x: auto }
@@ -84,7 +84,8 @@ def as_page(audit: "Audit") -> str:
 
 def _headline(audit: "Audit") -> str:
     sizes = {line.n + line.n_missing for each in audit._findings for line in each.lines.values()}
-    each = f" of {counted(sizes.pop(), 'value')}" if len(sizes) == 1 else ""
+    apiece = " each" if len(audit._columns) > 1 else ""
+    each = f", {counted(sizes.pop(), 'value')}{apiece}" if len(sizes) == 1 else ""
     return f"Audit of {counted(len(audit._columns), 'column')}{each}"
 
 
@@ -121,6 +122,8 @@ def _sections(audit: "Audit", most: int) -> list[Section]:
 
 def _flags(findings: list[Findings], total: int) -> Section:
     rows, notes = [], []
+    if any(each.column.lanes.size > 1 for each in findings):
+        notes.append("Each cell of a grid has its own fences; the counts are over all cells.")
     for found in findings:
         for at, (label, line) in enumerate(found.lines.items()):
             digits = digits_for(line.lower, line.upper)

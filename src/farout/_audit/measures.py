@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -101,11 +101,10 @@ def measure(
 
 def summary_table(findings: list[Findings], labels: list[str], *, target: bool) -> pd.DataFrame:
     """Put the lines in one table."""
-    index = pd.MultiIndex(
-        [name_index([each.column.name for each in findings]), labels],
-        np.indices((len(findings), len(labels))).reshape(2, -1),
-        names=["column", "rule"],
-    )
+    # Levels in the order of appearance count as sorted, so that pandas looks rows up quietly.
+    names: list[Any] = [name_index([each.column.name for each in findings]), labels]
+    codes = np.indices((len(findings), len(labels))).reshape(2, -1).tolist()
+    index = pd.MultiIndex(names, codes, names=["column", "rule"])
     lines = [line for each in findings for line in each.lines.values()]
     table = pd.DataFrame(lines, index, list(Line._fields))
     return table if target else table.drop(columns=["corr_raw", "corr_flag"])

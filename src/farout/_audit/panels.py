@@ -23,6 +23,8 @@ _BINS, _SPOTS = 60, 400
 _REACH = 12
 """How many interquartile ranges beyond the quartiles are drawn to scale."""
 _SMALL = 8
+_LETTERS = 120
+"""How many small letters fit across a figure."""
 _PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
@@ -39,6 +41,10 @@ class Subject:
             label: [common(each._own[side][:, column.lanes]) for side in (LOWER, UPPER)]
             for label, each in fences.items()
         }
+        self.varies = any(
+            np.isnan(self.limits[label]).any() and each._own[LOWER][:, column.lanes].size > 1
+            for label, each in fences.items()
+        )
 
 
 def draw_column(subject: Subject, points: "Axes", before: "Axes", after: "Axes") -> None:
@@ -51,10 +57,16 @@ def draw_column(subject: Subject, points: "Axes", before: "Axes", after: "Axes")
         for axes in (points, before, after):
             axes.set_axis_off()
         return
-    _histogram(before, subject.finite)
+    some = subject.finite[:: len(subject.finite) // 1000 + 1]
+    whole = bool((some == np.round(some)).all() and np.abs(some).max() < 1e15)
+    fences = [fence for pair in subject.limits.values() for fence in pair]
+    _histogram(before, subject.finite, _BINS, fences, whole=whole)
     _box(points, subject.finite)
     _flagged(subject, points, before)
-    _histogram(after, subject.clipped)
+    _histogram(after, subject.clipped, _BINS // 2, [], whole=whole)
+    if subject.varies:
+        note = "fences vary by cell or group"
+        points.set_title(note, loc="right", fontsize=_SMALL, style="italic")
     after.set_title(
         f"after clipping by {next(iter(subject.flags))}", loc="left", fontsize=9, **_PLAIN
     )
@@ -97,25 +109,31 @@ def _window(finite: Array) -> tuple[float, float]:
         low, high = api.quantile(finite[finite != first], [0.25, 0.75], method="lower").tolist()
         first, third = min(first, low), max(third, high)
     reach = _REACH * (third - first)
-    low, high = max(least, first - reach), min(greatest, third + reach)
-    pad = 0 if high - low > 1e-13 * abs(low) else abs(low) * 1e-3 or 0.5
+    low, high = least, greatest
+    if least < first - reach or greatest > third + reach:
+        near = finite[(finite >= first - reach) & (finite <= third + reach)]
+        low, high = float(near.min()), float(near.max())
+    pad = 0 if high - low > 1e-13 * abs(low) else max(abs(low) * 1e-3, 0.5)
     return low - pad, high + pad
 
 
-def _histogram(axes: "Axes", finite: Array) -> None:
-    low, high = window = _window(finite)
-    bins = min(_BINS, max(10, 2 * int(len(finite) ** 0.5)))
-    span, some = window, finite[:: len(finite) // 1000 + 1]
-    if high - low >= 1 and abs(high) + abs(low) < 1e15 and (some == np.round(some)).all():
+def _histogram(axes: "Axes", finite: Array, most: int, fences: list[float], *, whole: bool) -> None:
+    """Draw at most `most` bins, with room for the fences nearby; `whole` is for integers."""
+    low, high = _window(finite)
+    bins = min(most, max(10, 2 * int(len(finite) ** 0.5)))
+    if whole and high - low < 1e15:
         # Bins of uneven numbers of integers would show a comb that is not in the data.
-        width = np.ceil((high - low + 1) / bins)
-        bins, start = int(np.ceil((high - low + 1) / width)), np.floor(low) - 0.5
-        span = start, start + bins * width
-    counts, edges = np.histogram(finite, bins, span)
+        low, high = np.floor(low + 0.5) - 0.5, np.ceil(high - 0.5) + 0.5
+        width = np.ceil(max(high - low, 1) / bins)
+        bins = int(np.ceil(max(high - low, 1) / width))
+        high = low + bins * width
+    counts, edges = np.histogram(finite, bins, (low, high))
     axes.stairs(counts, edges, fill=True, color=_BARS)
-    margin = 0.04 * (span[1] - span[0])
-    axes.set_xlim(span[0] - margin, span[1] + margin)
-    if counts.max() > 0.5 * len(finite) > 50:
+    room = (high - low) / 2
+    marks = [low, high, *[each for each in fences if low - room <= each <= high + room]]
+    margin = 0.04 * (max(marks) - min(marks))
+    axes.set_xlim(min(marks) - margin, max(marks) + margin)
+    if counts.max() > max(len(finite) / 2, 100 * counts[counts > 0].min()):
         axes.set_yscale("log")
         axes.set_ylim(0.5, counts.max() * 2)
         axes.minorticks_off()
@@ -125,15 +143,14 @@ def _histogram(axes: "Axes", finite: Array) -> None:
     axes.yaxis.set_major_formatter(lambda count, _: number(count))
     digits = digits_for(low, high)
     axes.xaxis.set_major_formatter(lambda value, _: number(value, digits))
-    longest = max(len(number(each, digits)) for each in window)
-    axes.locator_params(
-        axis="x", nbins=int(min(axes.get_position().width * 90 / (longest + 2), 8)) or 1
-    )
+    longest = max(len(number(each, digits)) for each in (low, high))
+    labels = int(np.clip(axes.get_position().width * _LETTERS / (longest + 2), 1, 8))
+    axes.locator_params(axis="x", nbins=labels, integer=whole, min_n_ticks=min(labels, 2))
     axes.tick_params(labelsize=_SMALL)
     axes.spines[["top", "right"]].set_visible(False)
     for beyond, side, at, word, extreme in (
-        (finite < span[0], "left", 0.01, "down", finite.min()),
-        (finite > span[1], "right", 0.99, "up", finite.max()),
+        (finite < low, "left", 0.01, "down", finite.min()),
+        (finite > high, "right", 0.99, "up", finite.max()),
     ):
         if beyond.any():
             text = (
@@ -192,6 +209,9 @@ def _flagged(subject: Subject, points: "Axes", before: "Axes") -> None:
             color=colour,
             size=_SMALL,
         )
+    points.annotate(
+        "flagged", (1.01, 0), xycoords=points.get_yaxis_transform(), va="center", size=_SMALL
+    )
     labels = ["box plot", *[textwrap.fill(each, 18) for each in subject.flags]]
     points.set_yticks(range(len(labels)), labels, fontsize=_SMALL, **_PLAIN)
     for at, text in enumerate(points.get_yticklabels()[1:]):

@@ -85,7 +85,7 @@ def _draw(
         top += _HEADING
         points = axes(1.1, 5.3, top, strip)
         before = axes(1.1, 5.3, top + strip, _HISTOGRAM, sharex=points)
-        panels.draw_column(subject, points, before, axes(7.3, 2.5, top, strip + _HISTOGRAM))
+        panels.draw_column(subject, points, before, axes(7.3, 2.4, top + strip, _HISTOGRAM))
         top += strip + _HISTOGRAM + _FOOT
         if has_map:
             step = 7.9 / max(len(fences), 2)

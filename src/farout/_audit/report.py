@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,7 +13,7 @@ from farout._fences import Fences
 from farout._fitting import fit_view
 from farout._rules import Rule, as_rule
 from farout_adapters import view_of
-from farout_adapters.view import Selection, View, is_label
+from farout_adapters.view import Selection, View
 from farout_kernels import verbs
 from farout_kernels.inputs import Axis
 
@@ -68,20 +67,10 @@ class Audit:
         import pandas as pd
 
         from farout._audit import advice, columns, measures, skipped, traps
-        from farout._audit.target import Target, names_in
+        from farout._audit.target import Target
 
         goal = None if target is None else Target(view, target)
-        names = names_in(view)
-        excluded = selection.exclude
-        one = is_label(excluded) and (not isinstance(excluded, tuple) or excluded in names)
-        excluded = [] if excluded is None else [excluded] if one else list(excluded)
-        told: dict[Hashable, str] = dict.fromkeys(
-            [] if selection.columns is None else names, "not in columns"
-        )
-        told |= dict.fromkeys(excluded, "excluded")
-        if goal and goal.names:
-            told |= dict.fromkeys(goal.names, "the target")
-            selection = replace(selection, exclude=excluded + goal.names)
+        selection, told = skipped.set_aside(view, selection, goal.names if goal else [])
         columns.hold_in_memory(view.select(selection))
 
         self.fences = {
@@ -93,10 +82,7 @@ class Audit:
         self.summary = measures.summary_table(self._findings, list(rules), target=bool(goal))
         self.skipped = skipped.skipped_table(view, self._columns, told)
 
-        self._traps = [
-            trap for each in self._findings for trap in traps.traps_in(each, self.fences)
-        ]
-        self._traps += traps.trim_cost(self._findings, trimmed)
+        self._traps = traps.find_traps(self._findings, self.fences, trimmed)
         self.traps = pd.DataFrame(self._traps, columns=list(traps.Trap._fields), dtype=object)
         coded = {each.column for each in self._traps if each.trap == traps.MISSING_CODE}
         self.advice = pd.DataFrame(
@@ -240,7 +226,7 @@ def audit(
     column rule
     amount iqr       180.0        2
            zscore  11712.0        0
-           mad       203.0        2
+           mad       205.0        2
     """
     check_choice(model, "model", ("linear", "tree", None))
     if isinstance(data, Mapping) and not hasattr(data, "dims"):

@@ -1,14 +1,15 @@
 """The columns that an audit leaves out, and why."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
-from farout._audit.columns import Column, name_index
+from farout._audit.columns import Column, name_index, several
 from farout._audit.target import names_in
 from farout_adapters.table import TableView
-from farout_adapters.view import View
+from farout_adapters.view import Selection, View
 
 _SAMPLE = 1000
 _MOSTLY = 0.9
@@ -24,6 +25,17 @@ _KINDS = {
         "numbers stored as objects; name it in columns",
     ),
 }
+
+
+def set_aside(
+    view: View, selection: Selection, target: list[Hashable]
+) -> tuple[Selection, dict[Hashable, str]]:
+    """Exclude the target, and give a reason for each column that the caller leaves out."""
+    names = names_in(view)
+    excluded = [] if selection.exclude is None else several(selection.exclude, names)
+    told = dict.fromkeys([] if selection.columns is None else names, "not in columns")
+    told |= dict.fromkeys(excluded, "excluded") | dict.fromkeys(target, "the target")
+    return replace(selection, exclude=excluded + target) if target else selection, told
 
 
 def skipped_table(view: View, columns: list[Column], told: dict[Hashable, str]) -> pd.DataFrame:

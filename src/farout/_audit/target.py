@@ -63,8 +63,8 @@ class Target:
                 xr.align(array, given, join="exact", copy=False)
             except ValueError:
                 raise ValueError("the target must have the data's labels; reindex it") from None
-            spread = xr.Variable(given.dims, self._values).set_dims(sizes)
-            return np.ravel(spread.values)
+            variable: Any = xr.Variable(given.dims, self._values)
+            return np.ravel(variable.set_dims(sizes).values)
         if len(shape) == 1:
             check_paired(given, shape[0], getattr(self._view, "index", None), "target")
         if self._values.shape not in (shape, (*shape, 1)):

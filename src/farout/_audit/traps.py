@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -30,23 +31,28 @@ class Trap(NamedTuple):
     detail: str
 
 
-def traps_in(found: Findings, fences: dict[str, Fences]) -> Iterator[Trap]:
-    """Name a column's traps, the gravest first."""
-    checks = {
-        MISSING_CODE: _missing_codes(found),
-        "z cannot fire": _z_cannot_fire(found, fences),
-        "masking": _masking(found, fences),
-        "large share": _large_share(found),
-        "widened": _widened(found, fences),
-        "negative fence": _negative_fence(found),
+def find_traps(
+    findings: list[Findings], fences: dict[str, Fences], trimmed: dict[str, int]
+) -> list[Trap]:
+    """Name the traps, the gravest kind first."""
+    checks: dict[str, Callable[[Findings], Iterator[str]]] = {
+        MISSING_CODE: _missing_codes,
+        "z cannot fire": partial(_z_cannot_fire, fences=fences),
+        "masking": partial(_masking, fences=fences),
+        "large share": _large_share,
+        "widened": partial(_widened, fences=fences),
+        "negative fence": _negative_fence,
     }
-    for trap, details in checks.items():
-        for detail in details:
-            yield Trap(found.column.name, trap, detail)
+    traps = [
+        Trap(found.column.name, trap, detail)
+        for trap, check in checks.items()
+        for found in findings
+        for detail in check(found)
+    ]
+    return [*traps, *_trim_cost(findings, trimmed)]
 
 
-def trim_cost(findings: list[Findings], trimmed: dict[str, int]) -> Iterator[Trap]:
-    """Say how many rows go if every column is trimmed."""
+def _trim_cost(findings: list[Findings], trimmed: dict[str, int]) -> Iterator[Trap]:
     if len(findings) > 1 and any(trimmed.values()):
         line = next(iter(findings[0].lines.values()))
         rows = line.n + line.n_missing
@@ -87,7 +93,7 @@ def _clearance(value: float, five: FiveNumbers) -> float | None:
     half_range = five.greatest / 2 - five.least / 2
     clearances = []
     if re.fullmatch(r"-?99+(\.9+)?", f"{value:.7g}" if value % 1 else f"{value:.0f}"):
-        clearances.append(min(five.third - five.first, half_range))
+        clearances.append(min(five.third - five.first or half_range, half_range))
     if value % 1 == 0 and value == five.least < 0 and five.greatest > 2:
         # It is alone below zero; the bound on the greatest spares scales such as -1, 0, 1.
         clearances.append(math.nextafter(-value, 0))
