@@ -11,6 +11,8 @@ _CONTAINERS = (
     ("pandas", ("DataFrame", "Series"), "pandas", "PandasView"),
     ("xarray", ("DataArray", "Dataset"), "xarray", "XarrayView"),
     ("polars", ("DataFrame", "Series", "LazyFrame"), "polars", "PolarsView"),
+    ("dask.array", ("Array",), "dask_array", "DaskArrayView"),
+    ("dask.dataframe", ("DataFrame", "Series"), "dask_frame", "DaskFrameView"),
     ("collections.abc", ("Mapping",), "record", "RecordView"),
 )
 _VIEWS: dict[type, type[View]] = {}

@@ -77,14 +77,17 @@ class ArrayView(View):
         return results[0][()] if kind == "flag" else self.replace(results, kind)
 
     def extend(self, results: Mapping[str, Results], keep_original: bool) -> Any:
+        self._check_extendable()
         values = self._values
-        if self.pieces[0].axes != (0,) or values.ndim > 2:
-            raise ValueError("features need a 1-D or 2-D array, with its rows along axis 0")
         shape = (values.shape[0], prod(values.shape[1:]))
         kinds = [each[0].reshape(shape) for each in results.values()]
         return self._side_by_side(
             values.reshape(shape) if keep_original else None, kinds, list(results)
         )
+
+    def _check_extendable(self) -> None:
+        if self.pieces[0].axes != (0,) or self._values.ndim > 2:
+            raise ValueError("features need a 1-D or 2-D array, with its rows along axis 0")
 
     def _side_by_side(self, original: Any, results: list[Any], kinds: list[str]) -> Any:
         """Join ``(row, column)`` results into one array: the original, then each column's."""
@@ -112,10 +115,13 @@ class ArrayView(View):
             )
         return np.ma.MaskedArray(out, masked)
 
-    def trim(self, flags: Results, aligned: Sequence[Any]) -> list[Any]:
+    def _trimmed_axis(self) -> int:
         if len(self.pieces[0].axes) != 1:
             raise ValueError("trim drops rows along one axis; fit along one, or use mask")
-        (axis,) = self.pieces[0].axes
+        return self.pieces[0].axes[0]
+
+    def trim(self, flags: Results, aligned: Sequence[Any]) -> list[Any]:
+        axis = self._trimmed_axis()
         keep = unflagged(flags, self.pieces, self._values.shape[axis])
         whole = self.data if isinstance(self.data, np.ndarray) else self._values
         return [whole[(slice(None),) * axis + (keep,)], *cut_aligned(aligned, keep, None)]

@@ -155,6 +155,10 @@ class XarrayView(View):
     def _piece(self, name: Hashable, lane_dims: Sequence[Hashable], lanes: slice | Array) -> Piece:
         variable = self._variables[name]
         axes = tuple(axis for axis, dim in enumerate(variable.dims) if dim not in lane_dims)
+        if variable.chunks is not None:
+            from farout_adapters.dask_array import chunked_piece
+
+            return chunked_piece(variable.data, axes, lanes, name)
         return Piece(
             partial(real_values, variable.data, "data" if name is None else repr(name)),
             variable.shape,

@@ -227,9 +227,9 @@ def checked_kinds(kinds: str | Iterable[str]) -> tuple[str, ...]:
 def _freeze(
     view: View, rules: Rules, policy: Policy, kinds: tuple[str, ...], keep_original: bool
 ) -> Features:
-    fences = fit_view(view, rules, policy)
+    # Ranks go first, as data that is too large for them must be refused before any pass.
     ranks = freeze_ranks(view, policy, warn=False) if "rank" in kinds else None
-    return Features(fences, ranks, kinds, bool(keep_original))
+    return Features(fit_view(view, rules, policy), ranks, kinds, bool(keep_original))
 
 
 def _logs(view: View) -> Results:
