@@ -314,6 +314,9 @@ def _read_ranks(
         np.isfinite(integers).all() and (integers[:-1] < integers[1:]).all(),
         "the list of integers is out of order",
     )
+    expect(
+        (abs(integers.imag) <= np.spacing(abs(integers.real)) / 2).all(), "a remainder is too large"
+    )
     if wide.any():
         codes = values[np.repeat(np.tile(wide, rows), counts)]
         expect(

@@ -86,7 +86,11 @@ def _read_values(node: Node, file: Reader) -> Any:
         case "timestamps":
             index = pd.DatetimeIndex(_read_times(node, file, "datetime64"))
             zone = read_zone(field(node, "zone"))
-            return index if zone is None else index.tz_localize("UTC").tz_convert(zone)
+            if zone is None:
+                return index
+            # pandas would take such dates now, and fail whenever one is looked at.
+            expect(not ((index.year < 1) | (index.year > 9999)).any(), "a date is out of range")
+            return index.tz_localize("UTC").tz_convert(zone)
         case "durations":
             return pd.TimedeltaIndex(_read_times(node, file, "timedelta64"))
         case "periods":
@@ -104,7 +108,7 @@ def _read_values(node: Node, file: Reader) -> Any:
         case "cftimes":
             from xarray import CFTimeIndex
 
-            return CFTimeIndex(_read_objects(node))
+            return CFTimeIndex(_read_objects(node))  # type: ignore[no-untyped-call]
     raise ValueError("an index is of no known type")
 
 
@@ -112,7 +116,7 @@ def _write_coded(labels: Any, codes: Any, file: Writer) -> Node:
     return {"labels": write_index(labels, file), "codes": file.array(codes, "int64")}
 
 
-def _read_coded(node: Node, file: Reader) -> tuple[Any, Array]:
+def _read_coded(node: Node, file: Reader) -> tuple[Any, Any]:
     labels = read_index(field(node, "labels"), file).to_flat_index()
     codes = file.array(node, "codes", "int64")
     expect(((codes >= -1) & (codes < len(labels))).all(), "a code points to no label")

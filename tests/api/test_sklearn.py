@@ -158,7 +158,9 @@ def test_an_array_after_a_mixed_frame_is_matched_by_position(mixed):
         assert clipper.transform([["z", 50, True, 50]]).tolist() == [["z", 7.0, True, 7.0]]
 
 
-@pytest.mark.parametrize("by", [np.array(list("aabbba")), list("aabbba"), "absent"])
+@pytest.mark.parametrize(
+    "by", [np.array(list("aabbba")), list("aabbba"), ("shop", np.ones(6)), "absent"]
+)
 def test_keys_must_be_in_x(mixed, by):
     clipper = OutlierClipper(by=by)
     with pytest.raises(ValueError, match="by must name columns of X, from 'shop'"):

@@ -6,6 +6,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_hashable
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -14,7 +15,6 @@ from farout._fitting import RuleLike
 from farout._rules import as_rule
 from farout_adapters.layouts import listing
 from farout_adapters.rows import is_from
-from farout_adapters.view import is_label
 from farout_kernels.inputs import is_masked
 
 Fitted = TypeVar("Fitted")
@@ -70,15 +70,12 @@ class FenceEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _learn(self, fit: Callable[..., Fitted], data: Any) -> Fitted:
         """Call `fit` or its like with this estimator's parameters."""
-        keys = [] if self.by is None else self.by if isinstance(self.by, list) else [self.by]
         names = {*(self._labels or ()), *(data.index.names if _is_pandas(data) else ())}
-        for key in keys:
-            several = isinstance(key, tuple) and set(key) <= names
-            if not (is_label(key) and (key in names or several)):
-                raise ValueError(
-                    f"by must name columns of X, from {listing(self._labels or ())}; keys held "
-                    "outside X would not follow its rows through a split, so add them as a column"
-                )
+        if self.by is not None and not _is_among(self.by, names):
+            raise ValueError(
+                f"by must name columns of X, from {listing(self._labels or ())}; keys held "
+                "outside X would not follow its rows through a split, so add them as a column"
+            )
         return fit(
             data,
             self.rule,
@@ -133,6 +130,13 @@ class FenceEstimator(BaseEstimator):  # type: ignore[misc]
 def is_frame(data: Any) -> bool:
     """Tell whether this is a pandas or Polars DataFrame."""
     return _is_pandas(data) or is_from("polars", data, "DataFrame")
+
+
+def _is_among(by: Any, names: set[Hashable]) -> bool:
+    """Tell whether `by` is one of the names, or several of them."""
+    if isinstance(by, list | tuple) and all(_is_among(each, names) for each in by):
+        return True
+    return is_hashable(by) and by in names
 
 
 def _is_pandas(data: Any) -> bool:
