@@ -5,6 +5,7 @@ standard deviation of the mean, the sums hardly cancel; the gain keeps their cub
 sums of different parts of the data then simply add up.
 """
 
+import math
 import threading
 from typing import NamedTuple
 
@@ -22,6 +23,9 @@ _TILE = 1 << 17
 _RUN = 2048
 """Values that stay in the L1 cache from one pair of fences to the next."""
 _SIDE_BY_SIDE = 64
+_MANTISSA_BITS, _BIAS = 52, 1023
+_ROOT_OF_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
+_LOG_OF_TWO = math.log(2)
 
 
 class Census(NamedTuple):
@@ -58,11 +62,10 @@ def take_census(
         values = np.ascontiguousarray(Tile(block[index]).values, np.float64)
         own = np.ascontiguousarray(given[:, index[0], index[1]].reshape(-1, len(values)).T)
         goal = np.empty(0) if target is None else target[index[2]]
-        logs = np.abs(values)
-        np.log1p(logs, out=logs)
+        logs = np.empty(_RUN)
         out, joint = np.zeros((len(values), 2 * pairs + 2, 4)), np.zeros((len(values), 7))
         flags = np.zeros((pairs, values.shape[1]), np.bool_)
-        _count(values, logs, goal, own.reshape(len(values), -1, 2), out, joint, flags)
+        _count(values, goal, own.reshape(len(values), -1, 2), logs, out, joint, flags)
         with lock:
             flagged[:, index[2]] |= flags
         return out, joint
@@ -81,14 +84,36 @@ def take_census(
 
 
 @helper
-def _add_powers(
-    run: Array, signs: Array, lower: float, upper: float, frame: Array, out: Array
-) -> None:
+def _signed_log(value: float) -> float:
+    """Return ``sign(x) * log1p(abs(x))`` to a few units in the last place.
+
+    The C library's does not vectorise, and would take longer than the rest of the pass.
+    """
+    size = abs(value)
+    rounded = 1.0 + size
+    bits = np.float64(rounded).view(np.int64)
+    # 1 + size is 2**exponent * (1 + excess), with the last factor from sqrt(1/2) to sqrt(2).
+    exponent = int((bits - _ROOT_OF_HALF) >> _MANTISSA_BITS)
+    factor = np.int64(bits - (exponent << _MANTISSA_BITS)).view(np.float64)
+    shrink = np.int64(max(_BIAS - exponent, 0) << _MANTISSA_BITS).view(np.float64)
+    excess = (factor - 1.0) + (size - (rounded - 1.0)) * shrink
+    # log(1 + excess) is 2 atanh(s), whose series has converged by s**19 as s is under 0.172.
+    s = excess / (2.0 + excess)
+    s2 = s * s
+    s4 = s2 * s2
+    even = 2 + s4 * (2 / 5 + s4 * (2 / 9 + s4 * (2 / 13 + s4 * (2 / 17))))
+    odd = 2 / 3 + s4 * (2 / 7 + s4 * (2 / 11 + s4 * (2 / 15 + s4 * (2 / 19))))
+    log = np.int32(exponent) * _LOG_OF_TWO + s * (even + s2 * odd)
+    return math.copysign(log, value) if size < np.inf else value
+
+
+@helper
+def _add_powers(run: Array, lower: float, upper: float, frame: Array, out: Array) -> None:
     gain = frame[1]
     origin = frame[0] * gain  # scaled apart, as their difference may overflow
     count, first, second, third = 0, 0.0, 0.0, 0.0
     for i in range(len(run)):
-        value = np.copysign(run[i], signs[i])
+        value = run[i]
         finite = abs(value) < np.inf
         value = lower if value < lower else value
         value = upper if value > upper else value
@@ -148,11 +173,11 @@ def _add_pairs(run: Array, goal: Array, frame: Array, out: Array) -> None:
 
 
 @kernel(
-    "f8[:, ::1], f8[:, ::1], f8[::1], f8[:, :, ::1], "
-    "out f8[:, :, ::1], out f8[:, ::1], out b1[:, ::1]"
+    "f8[:, ::1], f8[::1], f8[:, :, ::1], "
+    "out f8[::1], out f8[:, :, ::1], out f8[:, ::1], out b1[:, ::1]"
 )
 def _count(
-    values: Array, logs: Array, target: Array, given: Array, out: Array, joint: Array, flags: Array
+    values: Array, target: Array, given: Array, logs: Array, out: Array, joint: Array, flags: Array
 ) -> None:
     pairs = len(flags)
     raw, logged = 2 * pairs, 2 * pairs + 1
@@ -164,7 +189,9 @@ def _count(
             for pair in range(pairs):
                 lower, upper = own[pair, 0], own[pair, 1]
                 _add_flags(run, goal, lower, upper, flags[pair][start:stop], sums[pair])
-                _add_powers(run, run, lower, upper, own[pairs + pair], sums[pairs + pair])
-            _add_powers(run, run, -np.inf, np.inf, own[raw], sums[raw])
-            _add_powers(logs[lane][start:stop], run, -np.inf, np.inf, own[logged], sums[logged])
+                _add_powers(run, lower, upper, own[pairs + pair], sums[pairs + pair])
+            _add_powers(run, -np.inf, np.inf, own[raw], sums[raw])
+            for i in range(len(run)):
+                logs[i] = _signed_log(run[i])
+            _add_powers(logs[: len(run)], -np.inf, np.inf, own[logged], sums[logged])
             _add_pairs(run, goal, own[raw], joint[lane])

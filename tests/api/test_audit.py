@@ -1,6 +1,7 @@
 """The audit's numbers, against pandas and SciPy, through every container."""
 
 import json
+import pickle
 from fractions import Fraction
 
 import dask.array as da
@@ -153,6 +154,14 @@ def test_skewness_is_exact_at_any_offset_and_size(steps, offset, unit):
     assert line["skew_clipped"] == pytest.approx(exact_skew(clipped), abs=1e-11)
 
 
+@pytest.mark.parametrize("power", [-300, -17, -8, -1, 0, 1, 16, 300, 307.5])
+def test_skewness_of_the_log_at_any_size(power):
+    values = np.random.default_rng(0).uniform(-1, 5, 200) * 10.0**power
+    expected = exact_skew(np.sign(values) * np.log1p(np.abs(values)))
+    found = fo.audit(values, fo.Fixed(0, 1)).summary["skew_log"].item()
+    assert found == pytest.approx(expected, abs=1e-13)
+
+
 def test_correlation_survives_offsets_and_huge_targets():
     rng = np.random.default_rng(1)
     x = rng.integers(0, 100, 500).astype(float)
@@ -267,6 +276,18 @@ def test_a_grid_is_summed_over_its_cells(grid, order):
     assert rows.index.names == list(order)
     assert rows["zscore_flag"].sum() == flag.sum()
     assert grid.sel(dict(zip(order, rows.index[-1], strict=True))) == rows["value"].iloc[-1]
+
+
+def test_a_scalar_variable_is_a_column_of_one_value():
+    rows = fo.audit(xr.Dataset({"s": 3.0}), fo.Fixed(0, 1)).rows("s")
+    assert rows["value"].tolist() == [3.0]
+
+
+def test_an_audit_can_be_pickled():
+    report = fo.audit(table(100)[0])
+    pd.testing.assert_frame_equal(
+        pickle.loads(pickle.dumps(report)).rows("tail"), report.rows("tail")
+    )
 
 
 def test_a_pooled_target_pairs_by_dimension(grid):

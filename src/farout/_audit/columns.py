@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Container, Hashable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 
 from farout._fences import Fences, apply_fences
 from farout_adapters.layouts import ArrayLayout, GridLayout, TableLayout, listing
-from farout_adapters.piece import Piece
+from farout_adapters.piece import Piece, map_pieces
 from farout_adapters.view import View, is_label
 from farout_kernels.compiling import Array
 from farout_kernels.sheet import Block, Sheet
@@ -71,7 +71,7 @@ def hold_in_memory(view: View) -> None:
         raise TypeError(
             "audits and plots need the data in memory; call .compute() on it or on a part of it"
         )
-    view.pieces = [replace(piece, load=cache(piece.load)) for piece in view.pieces]
+    view.pieces = map_pieces(lambda p: replace(p, load=partial(_held, *p.load())), view.pieces)
 
 
 def lanes_are_columns(view: View) -> bool:
@@ -127,6 +127,10 @@ def most_flagged(
 def name_index(names: list[Hashable]) -> "pd.Index[Any]":
     """Index a table by column, with a tuple as one name."""
     return pd.Index(names, name="column", tupleize_cols=False)
+
+
+def _held(values: Array, missing: Array | None) -> tuple[Array, Array | None]:
+    return values, missing
 
 
 def _or_unnamed(name: Hashable) -> Hashable:

@@ -120,6 +120,12 @@ def _window(finite: Array) -> tuple[float, float]:
 def _histogram(axes: "Axes", finite: Array, most: int, fences: list[float], *, whole: bool) -> None:
     """Draw at most `most` bins, with room for the fences nearby; `whole` is for integers."""
     low, high = _window(finite)
+    room, least, greatest = (high - low) / 2, finite.min(), finite.max()
+    near = [each for each in fences if low - room <= each <= high + room]
+    low, high = (
+        min(low, max(min([low, *near]), least)),
+        max(high, min(max([high, *near]), greatest)),
+    )
     bins = min(most, max(10, 2 * int(len(finite) ** 0.5)))
     if whole and high - low < 1e15:
         # Bins of uneven numbers of integers would show a comb that is not in the data.
@@ -129,8 +135,7 @@ def _histogram(axes: "Axes", finite: Array, most: int, fences: list[float], *, w
         high = low + bins * width
     counts, edges = np.histogram(finite, bins, (low, high))
     axes.stairs(counts, edges, fill=True, color=_BARS)
-    room = (high - low) / 2
-    marks = [low, high, *[each for each in fences if low - room <= each <= high + room]]
+    marks = [low, high, *near]
     margin = 0.04 * (max(marks) - min(marks))
     axes.set_xlim(min(marks) - margin, max(marks) + margin)
     if counts.max() > max(len(finite) / 2, 100 * counts[counts > 0].min()):
@@ -149,8 +154,8 @@ def _histogram(axes: "Axes", finite: Array, most: int, fences: list[float], *, w
     axes.tick_params(labelsize=_SMALL)
     axes.spines[["top", "right"]].set_visible(False)
     for beyond, side, at, word, extreme in (
-        (finite < low, "left", 0.01, "down", finite.min()),
-        (finite > high, "right", 0.99, "up", finite.max()),
+        (finite < low, "left", 0.01, "down", least),
+        (finite > high, "right", 0.99, "up", greatest),
     ):
         if beyond.any():
             text = (

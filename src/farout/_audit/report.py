@@ -131,14 +131,16 @@ class Audit:
         (chosen,) = self._columns if alone else pick(self._columns, [column])
         values = chosen.values()
         flags = [chosen.apply(verbs.flag, each, values) for each in self.fences.values()]
-        at = np.nonzero(np.any(flags, axis=0))
+        at = np.any(flags, axis=0)
         table = {"value": values[at]}
         for (label, fences), flag in zip(self.fences.items(), flags, strict=True):
             table[f"{label}_flag"] = flag[at]
             table[f"{label}_score"] = chosen.apply(verbs.score, fences, values)[at]
         table["agree"] = np.all([flag[at] for flag in flags], axis=0)
-        labels = [each[positions] for each, positions in zip(chosen.labels(), at, strict=True)]
-        return pd.DataFrame(table, pd.MultiIndex.from_arrays(labels) if labels[1:] else labels[0])
+        places = zip(chosen.labels(), np.argwhere(at).T, strict=True)
+        labels = [each[positions] for each, positions in places]
+        index = pd.MultiIndex.from_arrays(labels) if len(labels) > 1 else next(iter(labels), None)
+        return pd.DataFrame(table, index)
 
     def plot(self, columns: Any = None) -> "Figure":
         """Draw each column with the fences and the flagged values, before and after clipping.

@@ -31,10 +31,8 @@ class Target:
         if is_label(target):
             known = own + list(getattr(view.data, "coords", ()))
             if target not in known:
-                raise ValueError(
-                    f"target: no column {target!r}; name one of {listing(known) or 'none'}, "
-                    "or pass a value for each row"
-                )
+                choice = f"name one of {listing(known)}, or " if known else ""
+                raise ValueError(f"target: no column {target!r}; {choice}pass a value for each row")
             name, target = target, view.data[target]
             self.names: list[Hashable] = [name] if name in own else []
         else:
