@@ -5,6 +5,7 @@ import pickle
 from fractions import Fraction
 
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -362,9 +363,9 @@ def test_bad_data(grid):
 
 
 def test_dask_is_refused_rather_than_loaded(grid):
-    for lazy in (da.ones(10), grid.chunk(time=10)):
+    for lazy in (da.ones(10), grid.chunk(time=10), dd.from_pandas(table(30)[0], 2)):
         with pytest.raises(TypeError, match=r"\.compute\(\)"):
-            fo.audit(lazy)
+            fo.audit(lazy, target="y")
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,6 @@
 """What an audit reports on: a table's column, a lane of a 2-D array, or a whole grid variable."""
 
+import sys
 from collections.abc import Callable, Container, Hashable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -65,12 +66,16 @@ class Column:
         return [pd.RangeIndex(shape[a], name=name) for a, name in zip(axes, names, strict=True)]
 
 
-def hold_in_memory(view: View) -> None:
-    """Have each piece read once for all the passes to come, and refuse those not in memory."""
-    if any(type(piece) is not Piece for piece in view.pieces):
+def refuse_dask(data: Any) -> None:
+    """Refuse data that may not fit in memory, rather than load it unasked."""
+    if "dask" in sys.modules and sys.modules["dask"].is_dask_collection(data):
         raise TypeError(
             "audits and plots need the data in memory; call .compute() on it or on a part of it"
         )
+
+
+def hold_in_memory(view: View) -> None:
+    """Read each piece once, for all the passes to come."""
     view.pieces = map_pieces(lambda p: replace(p, load=partial(_held, *p.load())), view.pieces)
 
 

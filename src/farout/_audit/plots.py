@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from farout._audit import panels
-from farout._audit.columns import Column, columns_of, hold_in_memory, most_flagged, pick
+from farout._audit.columns import (
+    Column,
+    columns_of,
+    hold_in_memory,
+    most_flagged,
+    pick,
+    refuse_dask,
+)
 from farout._extras import require
 from farout._fences import Fences
 from farout._rules import Rule
@@ -24,6 +31,7 @@ _WIDTH, _HEADING, _STRIP_ROW, _HISTOGRAM, _FOOT, _MAP = 10.0, 0.42, 0.19, 1.1, 0
 
 def plot_fences(fences: Fences, data: Any, by: Any, columns: Any) -> "Figure":
     """Draw data against fences that were fitted earlier."""
+    refuse_dask(data)
     view = fences._open(data, by)
     if isinstance(data, dict):
         raise TypeError("a plot needs a table, not one record; pass a DataFrame")

@@ -69,6 +69,7 @@ class Audit:
         from farout._audit import advice, columns, measures, skipped, traps
         from farout._audit.target import Target
 
+        columns.refuse_dask(view.data)
         goal = None if target is None else Target(view, target)
         selection, told = skipped.set_aside(view, selection, goal.names if goal else [])
         columns.hold_in_memory(view.select(selection))
