@@ -23,7 +23,10 @@ _NULLABLE = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanA
 
 def write_index(index: Any, file: Writer) -> Node:
     """Describe an index, and add its arrays to the file."""
-    return {"name": write_label(index.name), **_write_values(_without_arrow(index), file)}
+    node = {"name": write_label(index.name)}
+    if isinstance(index.dtype, pd.ArrowDtype) and not index.hasnans:
+        node["arrow"], index = True, pd.Index(index.array.__arrow_array__().to_pandas())
+    return node | _write_values(index, file)
 
 
 def read_index(node: Node, file: Reader) -> Any:
@@ -32,14 +35,11 @@ def read_index(node: Node, file: Reader) -> Any:
     if isinstance(index, pd.MultiIndex):
         index.name = name  # xarray names it after its dimension
         return index
+    if node.get("arrow") is True:  # pandas 2 does not match Arrow's timestamps with its own
+        import pyarrow
+
+        index = pd.Index(pd.arrays.ArrowExtensionArray(pyarrow.array(index)))
     return index.set_names([name])
-
-
-def _without_arrow(index: Any) -> Any:
-    """Return the same labels in a form that can be read without Arrow."""
-    if not isinstance(index.dtype, pd.ArrowDtype) or index.hasnans:
-        return index
-    return pd.Index(index.array.__arrow_array__().to_pandas())
 
 
 def _write_values(index: Any, file: Writer) -> Node:

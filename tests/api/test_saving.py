@@ -74,6 +74,7 @@ def test_version_1_features():
     assert pooled == {"shop": "süd", "amount_clip": 82.25, "amount_rank": 10 / 11}
 
 
+@pytest.mark.filterwarnings("ignore:Converting non-nanosecond")  # xarray before 2025
 def test_version_1_labels():
     upper = fo.load(VERSION_1 / "labels.farout").upper
     assert {dim: str(index[0]) for dim, index in upper.indexes.items()} == {
@@ -154,8 +155,8 @@ def test_groups_of_every_type(reloaded, labels, by):
     assert loaded.clip(table)["x"].tolist() == [1, 2, 3, 4, 7, 10, 20, 30, 40, 70]
     assert loaded.clip({"key": labels[1], "other": "k", "x": 999})["x"] == 70
     assert loaded.groups.tolist() == fences.groups.tolist()
-    if not isinstance(labels.dtype, pd.ArrowDtype):
-        assert loaded.groups.names == by
+    assert loaded.groups.names == by
+    if not isinstance(labels.dtype, pd.ArrowDtype):  # Arrow infers a decimal's precision anew
         pd.testing.assert_frame_equal(loaded.groups.to_frame(), fences.groups.to_frame())
 
 

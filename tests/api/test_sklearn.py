@@ -38,15 +38,28 @@ TRANSFORMERS = [
 widening_is_fine = pytest.mark.filterwarnings("ignore::farout.FitWarning")
 
 
-def waived(estimator):
-    if isinstance(estimator, Trimmed):
-        return {"check_estimators_nan_inf": "an infinite row is trimmed before it can be refused"}
-    return {}
+WAIVED_FOR_TRIMMED = {
+    "check_estimators_nan_inf": "an infinite row is trimmed before the estimator can refuse it",
+}
+
+
+def checks_of(estimator):
+    waived = WAIVED_FOR_TRIMMED if isinstance(estimator, Trimmed) else {}
+    return [
+        pytest.param(instance, check, id=f"{estimator}-{check.func.__name__}")
+        for instance, check in estimator_checks.estimator_checks_generator(estimator)
+        if check.func.__name__ not in waived
+    ]
 
 
 @widening_is_fine
-@estimator_checks.parametrize_with_checks(
-    [*TRANSFORMERS, Trimmed(Ridge()), Trimmed(LogisticRegression())], expected_failed_checks=waived
+@pytest.mark.parametrize(
+    ("estimator", "check"),
+    [
+        case
+        for estimator in [*TRANSFORMERS, Trimmed(Ridge()), Trimmed(LogisticRegression())]
+        for case in checks_of(estimator)
+    ],
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
