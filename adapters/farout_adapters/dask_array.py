@@ -15,7 +15,7 @@ from farout_adapters.dask_tasks import block_limit, needs_whole_lanes, run, shar
 from farout_adapters.layouts import Layout
 from farout_adapters.numpy import ArrayView
 from farout_adapters.piece import Piece, ResultType
-from farout_adapters.rows import check_paired, cut_aligned, is_from
+from farout_adapters.rows import check_paired, cut_rows, is_from
 from farout_adapters.view import Results, Selection
 from farout_kernels.compiling import Array
 from farout_kernels.driver import Reducer, reduce_lanes
@@ -210,20 +210,21 @@ class DaskArrayView(ArrayView):
             _check_known(keep.shape, "pairing aligned with rows")
         known = None
         for number, other in enumerate(aligned):
+            name = f"aligned[{number}]"
             if is_from("dask.dataframe", other, "DataFrame", "Series"):
                 raise TypeError(
-                    f"aligned[{number}] is a dask table, but the data is an array; "
+                    f"{name} is a dask table, but the data is an array; "
                     "pass its .to_dask_array(lengths=True)"
                 )
             if other is None:
                 cut.append(None)
             elif isinstance(other, da.Array):
                 _check_known(other.shape[:1], "pairing aligned with rows")
-                check_paired(other, len(keep), None, f"aligned[{number}]")
+                check_paired(other, len(keep), None, name)
                 cut.append(_compress(other.rechunk({0: keep.chunks[0]}), keep, 0))
             else:  # what is in memory cannot wait
                 known = keep.compute() if known is None else known
-                cut += cut_aligned([None] * number + [other], known, None)[-1:]
+                cut.append(cut_rows(other, known, None, name))
         return cut
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import methodcaller
 from typing import Any, NamedTuple
 
 import dask
@@ -17,7 +16,7 @@ from farout_adapters.grouping import Grouping, factorise, refuse_missing_keys
 from farout_adapters.layouts import Layout, TableLayout, listing
 from farout_adapters.pandas import PandasView
 from farout_adapters.piece import Piece, ResultType
-from farout_adapters.rows import cut_aligned, unflagged
+from farout_adapters.rows import cut_rows, unflagged
 from farout_adapters.view import Results, Selection, View, is_label, keys_to_look_up
 from farout_kernels.compiling import Array
 from farout_kernels.driver import Reducer
@@ -157,7 +156,7 @@ class DaskFrameView(View):
             "or pass a dask Series"
         )
 
-    def _check_partitioned_alike(self, other: Any, name: str, *kinds: type) -> None:
+    def _check_partitioned_alike(self, other: Any, name: str, *kinds: Any) -> None:
         if not isinstance(other, kinds) or other.npartitions != self.data.npartitions:
             raise ValueError(
                 f"{name} must be a dask Series with the data's {self.data.npartitions} partitions, "
@@ -182,11 +181,12 @@ class DaskFrameView(View):
 
     def trim(self, flags: Results, aligned: Sequence[Any]) -> list[Any]:
         keep = self._map({"flag": flags}, _rows_to_keep)
-        cut = [_map_partitions(partial(_cut, 0), [self.data, keep], self.data._meta)]
+        cut = [_map_partitions(partial(_cut, "the data"), [self.data, keep], self.data._meta)]
         for number, other in enumerate(aligned):
             if other is not None:
-                self._check_partitioned_alike(other, f"aligned[{number}]", dd.Series, dd.DataFrame)
-                other = _map_partitions(partial(_cut, number), [other, keep], other._meta)
+                name = f"aligned[{number}]"
+                self._check_partitioned_alike(other, name, dd.Series, dd.DataFrame)
+                other = _map_partitions(partial(_cut, name), [other, keep], other._meta)
             cut.append(other)
         return cut
 
@@ -205,8 +205,10 @@ class DaskFrameView(View):
 
     def _joined(self, plans: Sequence[_Plan]) -> _Plan | None:
         """Return one plan for all lanes, since a partition is cut into pieces of its own."""
-        if len(plans) < 2 or plans[0].by_lane is None:
+        if len(plans) < 2:
             return plans[0] if plans else None
+        if plans[0].by_lane is None:
+            raise ValueError("this takes one rule at a time on a dask table; call it for each")
         order = np.argsort(np.concatenate([np.asarray(piece.lanes) for piece in self.pieces]))
         parameters = zip(*[plan.by_lane or () for plan in plans], strict=True)
         joined = tuple(np.concatenate(each, axis=-1)[..., order] for each in parameters)
@@ -294,7 +296,7 @@ def _treat(
 
 def _finish_with(method: str, view: View, results: Mapping[str, Results]) -> Any:
     ((kind, arrays),) = results.items()
-    return methodcaller(method, arrays, kind)(view)
+    return getattr(view, method)(arrays, kind)
 
 
 def _extend(keep_original: bool, view: View, results: Mapping[str, Results]) -> Any:
@@ -305,5 +307,5 @@ def _rows_to_keep(view: PandasView, results: Mapping[str, Results]) -> Any:
     return pd.Series(unflagged(results["flag"], view.pieces, view.rows), view.index)
 
 
-def _cut(number: int, partition: Any, keep: Any) -> Any:
-    return cut_aligned([None] * number + [partition], keep.to_numpy(), keep.index)[-1]
+def _cut(name: str, partition: Any, keep: Any) -> Any:
+    return cut_rows(partition, keep.to_numpy(), keep.index, name)

@@ -54,6 +54,9 @@ def select_quantiles(
         wanted = ranks - counts[..., 1:2]
         if shares is not None:
             wanted[thinned] = _ranks_round(wanted[thinned], shares[thinned], sample.sigmas)
+            # A rank past the kept values would leave the bracket wide, while `expected` shrank.
+            last = sum([part.sizes for part in parts[1:]], parts[0].sizes)[thinned] - 1
+            wanted[thinned, 0] = np.minimum(wanted[thinned, 0], last)
             expected[thinned] = np.diff(wanted[thinned])[:, 0] / shares[thinned]
         picked = pick(parts, wanted)
         _advance(picked, ranks, counts, totals, thinned, brackets, known, expected, pairs, pending)
