@@ -54,7 +54,7 @@ def quantile(x: ArrayLike, q: ArrayLike, axis: Axis = 0, method: str = "linear")
     >>> quantile([1, 2, 3, 4, 100, float("nan")], [0.25, 0.75])
     array([2., 4.])
     """
-    fractions = real_values(q, "q")[0]
+    fractions = _filled(q, "q")
     wanted = _checked_levels(tuple(fractions.ravel().tolist()), str(method))
     found = _quantiles(x, wanted, axis)
     return found if fractions.ndim == 1 else found.reshape(fractions.shape + found.shape[1:])[()]
@@ -175,7 +175,8 @@ def zscore(x: ArrayLike, axis: Axis = 0, ddof: int = 0) -> Array:
 
     def statistics(lanes: Lanes) -> Array:
         mean, std = lanes.mean_and_std(ddof)
-        return np.array([mean, np.where(std == 0, 1.0, std)])
+        defined = np.where(lanes.count() > ddof, std, np.nan)
+        return np.array([mean, np.where(std == 0, 1.0, defined)])
 
     mean, std = reduce_lanes(sheet, statistics, 2)
     return masked_like(x, verbs.apply_verb(verbs.score, sheet, (mean, mean, mean, std)))
@@ -213,7 +214,7 @@ def clip(
            [ 8., 60.]])
     """
     values, missing = real_values(x)
-    low, high = _bound(lower, "lower"), _bound(upper, "upper")
+    low, high = _filled(lower, "lower"), _filled(upper, "upper")
     try:
         shape = np.broadcast(values, low, high).shape
     except ValueError:
@@ -303,7 +304,7 @@ def _checked_levels(fractions: tuple[float, ...], method: str) -> Array:
 
 def _quantiles(x: ArrayLike, wanted: Array, axis: Axis) -> Array:
     values, missing = real_values(x)
-    axes = (0,) if axis == 0 and values.ndim else axes_of(axis, values.ndim)
+    axes = (0,) if type(axis) is int and axis == 0 and values.ndim else axes_of(axis, values.ndim)
     if len(axes) == values.ndim and values.size < LONG_LANE and missing is None:
         # For one short lane, the driver would take longer than the work.
         lane, out = values.astype(FLOAT64, order="C").ravel(), np.empty(len(wanted))
@@ -319,8 +320,9 @@ def _quantiles(x: ArrayLike, wanted: Array, axis: Axis) -> Array:
     )
 
 
-def _bound(bound: ArrayLike | None, name: str) -> Array:
-    values, missing = real_values(np.nan if bound is None else bound, name)
+def _filled(argument: ArrayLike | None, name: str) -> Array:
+    """Return real numbers, with NaN for None and for what is masked."""
+    values, missing = real_values(np.nan if argument is None else argument, name)
     return values if missing is None else np.where(missing, np.nan, values)
 
 
@@ -336,5 +338,5 @@ def _target(out: Array | None, sheet: Sheet, values: Array) -> Array | None:
     alike = out.strides == values.strides and out.flags.forc and out.flags.aligned
     apart = out is values or not np.may_share_memory(out, values)
     if alike and apart and values.dtype == dtype and not is_masked(out):
-        return sheet.fold(out)
+        return sheet.fold(np.asarray(out))
     return None

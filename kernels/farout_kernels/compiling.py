@@ -3,13 +3,13 @@
 import hashlib
 import re
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
@@ -20,6 +20,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 _ARGUMENT = re.compile(r"(out )?(\w+)(?:\[(.*?)\])?")
 _KERNELS: list["Kernel"] = []
+# Read on import: by the first call, an upgrade may have replaced the sources that are running.
+_SOURCES_DIGEST = hashlib.sha256(
+    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+).digest()
 
 
 class Kernel:
@@ -32,13 +36,19 @@ class Kernel:
         _KERNELS.append(self)
 
     def __call__(self, *arguments: Any) -> Any:
-        code = arguments[0].dtype.char
-        return (self._compiled.get(code) or self._compile(code))(*arguments)
+        code = "f" if arguments[0].dtype.char == "f" else "d"
+        return (self._compiled.get(code) or self._version(code))(*arguments)
 
     def precompile(self) -> None:
         """Compile every version that a call could ask for."""
         for code in "df" if "T" in self._signature else "d":
-            self._compile(code)
+            self._version(code)
+
+    def _version(self, code: str) -> Callable[..., Any]:
+        with global_compiler_lock:  # threads that arrive together compile once
+            if code not in self._compiled:
+                self._compiled[code] = self._compile(code)
+        return self._compiled[code]
 
     def _compile(self, code: str) -> Callable[..., Any]:
         signature = self._signature.replace("T", f"f{np.dtype(code).itemsize}")
@@ -47,14 +57,13 @@ class Kernel:
         # the sources means no stale code, and no file that two processes fill differently.
         source = self._function
         twin = FunctionType(source.__code__, source.__globals__, closure=source.__closure__)
-        state = f"{signature} {numba.config.BOUNDSCHECK}".encode() + _sources_digest()
+        state = f"{signature} {numba.config.BOUNDSCHECK}".encode() + _SOURCES_DIGEST
         twin.__qualname__ = f"{source.__name__}_{hashlib.sha256(state).hexdigest()[:12]}"
         options = {"nogil": True, "no_cfunc_wrapper": True, **_OPTIONS}
         try:
             compiled = numba.njit(types, cache=True, **options)(twin)
         except (RuntimeError, OSError):  # no cache folder can be written
             compiled = numba.njit(types, **options)(twin)
-        self._compiled[code] = compiled
         return cast(Callable[..., Any], compiled)
 
 
@@ -97,9 +106,3 @@ def _numba_type(out: str, name: str, dimensions: str) -> Any:
         return scalar
     layout = "C" if dimensions.endswith("::1") else "A"
     return numba.types.Array(scalar, dimensions.count(",") + 1, layout, readonly=not out)
-
-
-@cache
-def _sources_digest() -> bytes:
-    sources = sorted(Path(__file__).parent.glob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()

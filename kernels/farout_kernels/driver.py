@@ -59,7 +59,9 @@ def reduce_lanes(
 
     def reduce_tile(tile: Tile, index: Index, batch: Batch | None) -> None:
         if batch and len(batch.groups) == 1 and len(batch.rows) >= LONG_GROUP and not sort:
-            put_lanes(out, scanned(Block(tile.values[None])), index, batch)
+            # Lane by lane, so that sums round alike however many lanes the tile was given.
+            found = [scanned(Block(lane[None, None])) for lane in tile.values]
+            put_lanes(out, np.stack(found, axis=1), index, batch)
         else:
             put_lanes(out, function(SortedLanes(tile, infinities=infinities)), index, batch)
 
@@ -96,7 +98,7 @@ def walk_tiles(
         return
     if block.interleaved and block.lanes >= _LANES_SIDE_BY_SIDE * get_num_threads():
         lanes = max(lanes, 8)
-    batches = groups.batches(max(size // lanes, 1))
+    batches = groups.batches(max(size // lanes, 1), LONG_GROUP)
 
     def visit_batches(index: Index) -> None:
         floats = Block(block[index].floats())

@@ -35,10 +35,10 @@ class Groups:
         _count_rows(self.codes, sizes)
         return sizes[:-1]
 
-    def batches(self, slots: int) -> list[Batch]:
-        """Divide the groups into batches of about `slots` slots; a larger group goes alone."""
+    def batches(self, slots: int, long: int) -> list[Batch]:
+        """Make batches of about `slots` slots; a group of that many, or of `long`, goes alone."""
         order, widths, edges, rows = self._layout
-        alone = np.flatnonzero(widths >= slots)
+        alone = np.flatnonzero(widths >= min(slots, long))
         marks = np.searchsorted(edges, np.arange(0, edges[-1], slots))
         cuts = np.unique(np.concatenate([[0, self.count], marks, alone]))
         batches = []

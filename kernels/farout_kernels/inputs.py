@@ -2,6 +2,8 @@
 
 import operator
 import sys
+from collections.abc import Sequence
+from itertools import chain
 from numbers import Integral, Number, Real
 from typing import Any, TypeAlias
 
@@ -14,13 +16,12 @@ Axis: TypeAlias = int | tuple[int, ...] | None
 
 def real_values(data: Any, name: str = "x") -> tuple[Array, Array | None]:
     """Return an array of real numbers, and which of them are masked if any is."""
-    missing = None
-    if is_masked(data):
-        data, missing = data.data, (data.mask if data.mask.any() else None)
     try:
+        data = _with_masks(data)
         values = np.asarray(data)
     except ValueError as error:
         raise ValueError(f"{name} must be rectangular: give its rows equal lengths") from error
+    missing = data.mask if is_masked(data) and np.count_nonzero(data.mask) else None
     if values.dtype.kind == "O":
         values = _from_objects(
             values if missing is None else np.where(missing, np.nan, values), name
@@ -41,7 +42,9 @@ def is_masked(data: Any) -> bool:
 
 def is_real(value: Any) -> bool:
     """Tell whether this is a real number, such as a float, a fraction or a decimal."""
-    return isinstance(value, Real) or (isinstance(value, Number) and hasattr(value, "as_tuple"))
+    if isinstance(value, Real):
+        return not isinstance(value, np.timedelta64)  # which NumPy counts among its integers
+    return isinstance(value, Number) and hasattr(value, "as_tuple")
 
 
 def is_missing(value: Any) -> bool:
@@ -53,7 +56,7 @@ def masked_like(data: Any, result: Array, missing: Array | None = None) -> Array
     """Give an elementwise result the mask of a masked input, and mask `missing` too."""
     if not is_masked(data):
         return result
-    mask = np.ma.getmaskarray(data)
+    mask = np.broadcast_to(np.ma.getmaskarray(data), result.shape)
     return np.ma.MaskedArray(result, mask.copy() if missing is None else mask | missing)
 
 
@@ -83,6 +86,20 @@ def whole_number(value: Any, name: str, least: int) -> int:
     return int(value)
 
 
+def _with_masks(data: Any) -> Any:
+    """Join a list of masked arrays or values into one, as `numpy.asarray` would drop the masks."""
+    if isinstance(data, list | tuple) and "numpy.ma" in sys.modules and _holds_masks(data):
+        return np.ma.stack([_with_masks(each) for each in data])
+    return data
+
+
+def _holds_masks(items: Sequence[Any]) -> bool:
+    kinds = set(map(type, items))
+    if kinds and kinds <= {list, tuple}:
+        return _holds_masks(list(chain.from_iterable(items)))
+    return any(issubclass(kind, np.ma.MaskedArray) for kind in kinds)
+
+
 def _from_objects(values: Array, name: str) -> Array:
     samples = {type(each): each for each in values.flat}.values()
     for each in samples:
@@ -92,6 +109,8 @@ def _from_objects(values: Array, name: str) -> Array:
         exact = np.array(values.tolist())  # 64-bit integers, where they fit
         if exact.dtype.kind != "O":
             return exact
-    return np.array([np.nan if is_missing(v) else float(v) for v in values.flat]).reshape(
-        values.shape
-    )
+    try:
+        floats = [np.nan if is_missing(each) else float(each) for each in values.flat]
+    except OverflowError:
+        raise ValueError(f"{name} holds a number too large for float64; rescale it") from None
+    return np.array(floats).reshape(values.shape)

@@ -42,7 +42,8 @@ def mean_and_std(summaries: Array, ddof: int) -> tuple[Array, Array]:
     """Read summaries; a lane of `ddof` values or fewer is divided by 1."""
     count, mean, _, spread = summaries
     if ddof:
-        spread = spread * np.sqrt(count / np.maximum(count - ddof, 1))
+        with np.errstate(over="ignore"):
+            spread = spread * np.sqrt(count / np.maximum(count - ddof, 1))
     if count.all():
         return mean, spread
     return np.where(count > 0, mean, np.nan), np.where(count > 0, spread, np.nan)

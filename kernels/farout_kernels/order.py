@@ -148,7 +148,9 @@ def narrow(values: Array, starts: Array, stops: Array, lower: Array, upper: Arra
     for i in range(len(starts)):
         lane = values[starts[i] : stops[i]]
         low, high = lower[min(i, len(lower) - 1)], upper[min(i, len(upper) - 1)]
-        if len(lane) and not lane[-1] <= high:
+        if not low <= high:  # crossed, or NaN
+            stops[i] = starts[i]
+        elif len(lane) and not lane[-1] <= high:
             stops[i] = starts[i] + count_below(lane, high, True)
         if len(lane) and lane[0] < low:
             starts[i] = min(starts[i] + count_below(lane, low, False), stops[i])

@@ -102,6 +102,12 @@ def _key(value: float) -> int:
 
 
 @helper
+def _offset(key: int, origin: int) -> int:
+    """Subtract as unsigned integers, since the compiler assumes that signed ones never wrap."""
+    return int(np.int64(np.uint64(key) - np.uint64(origin)))
+
+
+@helper
 def _top_bits(offset: int, shift: int) -> int:
     return int(np.int64(np.uint64(offset) >> np.uint64(shift)))
 
@@ -127,7 +133,7 @@ def _plan(
 ) -> None:
     """Choose how many low bits each segment's keys give up, and see whether any of them matter."""
     for s in range(len(lowest)):
-        shifts[s] = max(64 - leading_zeros(highest[s] - lowest[s]) - (62 - bits), 0)
+        shifts[s] = max(64 - leading_zeros(_offset(highest[s], lowest[s])) - (63 - bits), 0)
         lost[s] = shifts[s] > trailing_zeros(used[s])
 
 
@@ -139,7 +145,7 @@ def _pack(
         start, origin, shift = starts[s], lowest[s], shifts[s]
         lane, entries = values[start : stops[s]], out[start:]
         for i in range(len(lane)):
-            entry = _top_bits(_key(lane[i]) - origin, shift) << bits | start + i
+            entry = _top_bits(_offset(_key(lane[i]), origin), shift) << bits | start + i
             entries[i] = entry if lane[i] == lane[i] else _LAST
 
 
@@ -177,8 +183,8 @@ def _settle(
                 run, ascending, previous = lane[start:stop], True, -1
                 for i in range(len(run)):
                     row = run[i] & row_mask
-                    low_bits = (_key(values[np.uint64(row)]) - lowest[s]) & (1 << shifts[s]) - 1
-                    run[i] = low_bits << bits | row
+                    offset = _offset(_key(values[np.uint64(row)]), lowest[s])
+                    run[i] = (offset & (1 << shifts[s]) - 1) << bits | row
                     ascending &= run[i] > previous
                     previous = run[i]
                 if ascending or len(run) <= _SHORT_RUN:

@@ -46,7 +46,7 @@ class Subset(NamedTuple):
             return segments
         sizes = segments.stops - segments.starts
         stops = sizes.cumsum()
-        out = np.empty(stops[-1])
+        out = np.empty(sizes.sum())
         _restrict(*segments, self.limits, self.excluded, out)
         return Segments(out, stops - sizes, stops)
 
@@ -82,12 +82,13 @@ class ScannedLanes:
 
     def median_and_mad(self) -> tuple[Array, Array]:
         median, sample = self.quantiles(MEDIAN)[0], self._sample()
-        drawn, centers = sample.values, median[:, None]
+        drawn, centers = sample.values.astype(np.float64, copy=False), median[:, None]
         with np.errstate(invalid="ignore", over="ignore"):
             distances = np.where(drawn == centers, 0.0, np.abs(drawn - centers))
         distances[np.abs(drawn) > self._limit] = np.nan
         centers = np.where(np.isnan(median), 0.0, median)  # between -inf and inf, or no values
-        return median, self._select(sample._replace(values=distances), MEDIAN, np.inf, centers)[0]
+        mad = self._select(sample._replace(values=distances), MEDIAN, np.inf, centers)[0]
+        return median, np.where(np.isnan(median), np.nan, mad)
 
     def mean_and_std(self, ddof: int) -> tuple[Array, Array]:
         return moments.mean_and_std(self._summarise(), ddof)
@@ -106,19 +107,19 @@ class ScannedLanes:
         subset = Subset(lanes if chosen is None else chosen[lanes])
         if limits is not None and excluded is not None:
             subset = Subset(subset.lanes, limits[:, lanes], excluded[:, lanes])
-        return ScannedLanes(self._chunks, len(lanes), subset)
+        return self._on(subset, len(lanes))
 
     def within(self, lower: Array, upper: Array) -> "ScannedLanes":
         subset: Any = self._explicit()
         limits = np.array(
             [np.maximum(subset.limits[0], lower), np.minimum(subset.limits[1], upper)]
         )
-        return ScannedLanes(self._chunks, self._size, subset._replace(limits=limits))
+        return self._on(subset._replace(limits=limits), self._size)
 
     def without(self, value: Array) -> "ScannedLanes":
         subset: Any = self._explicit()
         excluded = np.vstack([subset.excluded, value])
-        return ScannedLanes(self._chunks, self._size, subset._replace(excluded=excluded))
+        return self._on(subset._replace(excluded=excluded), self._size)
 
     def tails(self, depth: Array) -> tuple[Segments, Array]:
         raise NotImplementedError
@@ -142,6 +143,9 @@ class ScannedLanes:
         summary = moments.merge_all(self._map(moments.summarise))
         self._count = summary[0].astype(np.int64)
         return summary
+
+    def _on(self, subset: Subset, size: int) -> "ScannedLanes":
+        return ScannedLanes(self._chunks, size, subset, infinities=self._limit == np.inf)
 
     def _explicit(self) -> Subset:
         """Return the subset with its limits spelled out."""

@@ -44,7 +44,8 @@ class Tile:
             _gather(floats, batch.rows, self._burst, self.values)
             grid = np.arange(lanes)[:, None] * len(batch.rows) + batch.starts
             starts, stops = grid.ravel(), (grid + batch.sizes).ravel()
-        self._borrowed = np.may_share_memory(self.values, block.values)
+        # An empty view shares no memory, yet may be read-only.
+        self._borrowed = not self.values.size or np.may_share_memory(self.values, block.values)
         self.segments = Segments(self.values.reshape(-1), starts, stops)
 
     def sorted(self) -> Segments:

@@ -94,11 +94,12 @@ def parallel_map(function: Callable[[Task], Result], tasks: Sequence[Task]) -> l
             waiting.clear()  # after an error or Ctrl-C, the others stop too
 
     helpers: list[Future[None]] = []
-    with suppress(RuntimeError):  # an interpreter that is exiting starts no threads
-        helpers.extend(_pool.submit(work) for _ in range(min(_count, len(tasks)) - 1))
     try:
+        with suppress(RuntimeError):  # an interpreter that is exiting starts no threads
+            helpers.extend(_pool.submit(work) for _ in range(min(_count, len(tasks)) - 1))
         work()
     finally:
+        waiting.clear()  # Ctrl-C may have come before this thread began to work
         started = [each for each in helpers if not each.cancel()]
     for each in started:
         each.result()
