@@ -46,7 +46,7 @@ def metadata(
 ) -> tuple[Metadata, Metadata]:
     """Return the attrs and the encoding for a result of some kind."""
     attrs, encoding = dict(source.attrs), dict(source.encoding)
-    stored = np.dtype(encoding.get("dtype", source.dtype))
+    stored = np.dtype(encoding.get("dtype", source.dtype.type))  # also for pandas' nullable dtypes
     packed = any(key in encoding for key in _PACKING)
     if kind == "mask" and (stored.kind == "f" or _has_usable_fill(encoding, stored)):
         return attrs, encoding

@@ -53,8 +53,10 @@ class Grouping:
 
     def find_one(self, key: tuple[Any, ...], *, strict: bool) -> int:
         """Code one row, at the speed of a dict if its key is a fitted one."""
-        known = self._codes.get(key)
-        if known is None or any(isinstance(each, bool) for each in key):  # True == 1
+        # True equals 1, so only `find` can refuse it; and it words the error for a list.
+        plain = all(isinstance(e, Hashable) and not isinstance(e, bool | np.bool_) for e in key)
+        known = self._codes.get(key) if plain else None
+        if known is None:
             return int(self.find([pd.Series([each]) for each in key], strict=strict).codes[0])
         return known
 
@@ -103,17 +105,30 @@ def refuse_missing_keys(groups: Groups) -> None:
         )
 
 
-def _factorise_one(key: Any, sort: bool) -> "tuple[Array, Labels]":
+def as_series(key: Any) -> "pd.Series[Any]":
+    """Wrap 1-D keys, in a form that pandas can hash."""
     if isinstance(key, pd.MultiIndex):
         key = key.to_flat_index()
+    series: pd.Series[Any] = pd.Series(key, copy=False)
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype) and not dtype.isnative:
+        return series.astype(dtype.newbyteorder())
+    return series
+
+
+def _factorise_one(key: Any, sort: bool) -> "tuple[Array, Labels]":
     try:
-        codes, uniques = pd.factorize(pd.Series(key, copy=False), sort=sort)
+        codes, uniques = pd.factorize(as_series(key), sort=sort)
     except TypeError as error:
         raise TypeError(f"by must hold plain labels of one type ({error})") from None
     labels = pd.Index(uniques, name=getattr(key, "name", None), tupleize_cols=False)
-    if labels.dtype == object and labels.inferred_type == "date":
-        labels = pd.to_datetime(labels)
+    if _distinct_values(labels).inferred_type == "date":  # which would match no timestamp
+        labels = pd.to_datetime(labels.astype(object))
     return codes, labels
+
+
+def _distinct_values(labels: "Labels") -> "Labels":
+    return labels.categories if isinstance(labels, pd.CategoricalIndex) else labels
 
 
 def _level(labels: "Labels", level: int) -> "Labels":
@@ -122,8 +137,7 @@ def _level(labels: "Labels", level: int) -> "Labels":
 
 def _family(labels: "Labels") -> str:
     """Name the kind of keys, such that keys of two kinds never match."""
-    if isinstance(labels, pd.CategoricalIndex):
-        labels = labels.categories
+    labels = _distinct_values(labels)
     kind = pd.api.types.infer_dtype(labels) if len(labels) else "mixed"
     if kind in _NUMBERS:
         return "numbers"

@@ -195,7 +195,8 @@ class GridLayout:
         labels = dict(self.coords)
         lead: tuple[Hashable, ...] = ()
         if groups is not None:
-            lead = ("group" if groups.name is None or groups.name in labels else groups.name,)
+            taken = {name for each in self.variables for name in (each.name, *each.dims)}
+            lead = ("group" if groups.name is None or groups.name in taken else groups.name,)
             labels[lead[0]] = groups
         grids = xr.Dataset()
         for dim, index in labels.items():

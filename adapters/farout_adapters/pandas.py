@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from farout_adapters.table import TableView, stack
+from farout_adapters.table import Names, TableView, stack
 from farout_adapters.view import Results
 from farout_kernels.compiling import Array
 from farout_kernels.inputs import real_values
@@ -24,6 +24,17 @@ class PandasView(TableView):
         self.names = [data.name] if self.single else data.columns.tolist()
         self.rows, self.index = len(data), data.index
         self._dtypes: list[Any] = [data.dtype] if self.single else data.dtypes.tolist()
+        # pandas cannot take rows or columns in another byte order, as FITS and netCDF have.
+        swapped = {
+            name: dtype.newbyteorder()
+            for name, dtype in zip(self.names, self._dtypes, strict=True)
+            if isinstance(dtype, np.dtype) and not dtype.isnative
+        }
+        if swapped:
+            self.data = data.astype(swapped)
+            self._dtypes = [
+                swapped.get(n, d) for n, d in zip(self.names, self._dtypes, strict=True)
+            ]
 
     def _column(self, position: int) -> "pd.Series[Any]":
         column: pd.Series[Any] = self.data if self.single else self.data.iloc[:, position]
@@ -83,6 +94,8 @@ class PandasView(TableView):
             return read_arrow(column.array)
         if dtype.kind in "fiu":
             return column.to_numpy(), None
+        if str(dtype) == "null[pyarrow]":
+            return np.full(len(column), np.nan), None
         if dtype != np.dtype(object):
             raise self._not_numbers(position, f"values of dtype {dtype}")
         return real_values(column.to_numpy(), f"column {self.names[position]!r}")
@@ -90,36 +103,43 @@ class PandasView(TableView):
     def _key(self, name: Hashable) -> Any:
         if name in self._positions and not self.single:
             return self._column(self._find([name])[0])
-        return self.index.get_level_values(name) if name in self.index.names else None
+        is_level = name is not None and name in set(self.index.names)
+        return self.index.get_level_values(name) if is_level else None
 
-    def _names_in(self, by: Any) -> list[Hashable]:
-        if isinstance(by, pd.Series) and not self.single and by.name in self._positions:
-            return [by.name] if by.equals(self._key(by.name)) else []
-        return [] if self.single else super()._names_in(by)
+    def _is_own_column(self, key: Any) -> bool:
+        named = isinstance(key, pd.Series) and key.name in self._positions
+        return named and key.equals(self._key(key.name))
 
     def times(self) -> Any:
         return self.index
 
-    def _assemble(self, results: Sequence[tuple[str, Results]], order: Array, names: Any) -> Any:
+    def _assemble(self, results: Sequence[tuple[str, Results]], order: Array, names: Names) -> Any:
         frames = [
             self._frame(result, self._dtypes[columns[0]])
             for _, each in results
             for result, columns in zip(each, self._columns, strict=True)
         ]
-        kept = order < len(self.names)
-        if kept.any() or not frames:
+        # Only the columns that stay are joined to the results, since pandas 2 copies each.
+        stays = order < len(self.names)
+        if stays.any() or not frames:
             whole = self.data.to_frame() if self.single else self.data
-            frames.insert(0, whole.iloc[:, order[kept]])
-        order = np.where(kept, kept.cumsum() - 1, order - len(self.names) + kept.sum())
+            frames.insert(0, whole.iloc[:, order[stays]])
+        order = np.where(stays, stays.cumsum() - 1, order - len(self.names) + stays.sum())
         table = frames[0] if len(frames) == 1 else pd.concat(frames, axis=1, ignore_index=True)
         if (order != np.arange(len(order))).any():
             table = table.iloc[:, order]
-        if isinstance(names, list):
-            table.columns = pd.Index(names, tupleize_cols=False)
-        elif not self.single:
-            table.columns = self.data.columns if names is None else self.data.columns[names]
+        # New index objects, or naming the result's axes would name the input's.
+        table.index, table.columns = self.index.view(), self._labels(names)
         table.attrs = deepcopy(self.data.attrs)
         return table
+
+    def _labels(self, names: Names) -> Any:
+        own = pd.RangeIndex(1) if self.single else self.data.columns
+        if not isinstance(names, list):
+            return own.view() if len(names) == len(own) else own[names]
+        if isinstance(own, pd.MultiIndex):
+            return pd.MultiIndex.from_tuples(names, names=own.names)  # type: ignore[arg-type]
+        return pd.Index(names, name=own.name, tupleize_cols=False)
 
     def _frame(self, result: Array, source: Any) -> pd.DataFrame:
         """Wrap results without a copy, in the family of the dtype that they came from."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from farout_adapters.table import TableView, stack
+from farout_adapters.table import Names, TableView, stack
 from farout_adapters.view import Results
 from farout_kernels.compiling import Array
 
@@ -45,9 +45,13 @@ class PolarsView(TableView):
                 raise self._not_numbers(position, "integers beyond 64 bits")
         if dtype.is_integer() and column.null_count():  # to_numpy would round them to floats
             return column.fill_null(0).to_numpy(), column.is_null().to_numpy()
-        return (
-            column if dtype.is_integer() or dtype.is_float() else column.cast(pl.Float64)
-        ).to_numpy(), None
+        if not (dtype.is_integer() or dtype.is_float()):
+            column = column.cast(pl.Float64)
+        return column.to_numpy(), None
+
+    def _is_own_column(self, key: Any) -> bool:
+        named = isinstance(key, pl.Series) and key.name in self._positions
+        return named and key.equals(self._series[self._positions[key.name]])
 
     def _key(self, name: Hashable) -> Any:
         if name not in self._positions or self.single:
@@ -58,24 +62,35 @@ class PolarsView(TableView):
         clocks = [each for each in self._series if each.dtype in (pl.Date, pl.Datetime)]
         return as_key(clocks[0]) if len(clocks) == 1 else None
 
-    def _assemble(self, results: Sequence[tuple[str, Results]], order: Array, names: Any) -> Any:
+    def _assemble(self, results: Sequence[tuple[str, Results]], order: Array, names: Names) -> Any:
         columns = list(self._series)
         for kind, each in results:
             for result, positions in zip(each, self._columns, strict=True):
                 for values, position in zip(result.T, positions, strict=True):
-                    source = self._series[position]
-                    nulls = kind != "flag" and (kind == "mask" or source.null_count() > 0)
-                    columns.append(pl.Series(source.name, values, nan_to_null=nulls))
-        chosen = [columns[place] for place in order.tolist()]
-        if isinstance(names, list):
-            chosen = [column.alias(name) for column, name in zip(chosen, names, strict=True)]
-        return pl.DataFrame(chosen)
+                    columns.append(_write(values, self._series[position], kind))
+        if not isinstance(names, list):
+            names = [self.names[position] for position in names]
+        return pl.DataFrame({n: columns[at] for n, at in zip(names, order.tolist(), strict=True)})
 
     def _finish(self, table: Any) -> Any:
         return table.to_series().alias(self.data.name) if self.single else table
 
     def _keep_rows(self, keep: Array) -> Any:
         return self.data.filter(keep)
+
+
+def _write(values: Array, source: pl.Series, kind: str) -> pl.Series:
+    """Wrap a result. A null stays null and a NaN stays NaN; what `mask` removes is null."""
+    result = pl.Series(source.name, values)
+    if kind == "mask":
+        valid = result.is_not_nan()
+        if source.dtype.is_float():
+            valid |= source.is_nan().fill_null(False)
+    elif kind != "flag" and source.null_count():
+        valid = source.is_not_null()
+    else:
+        return result
+    return result.zip_with(valid, result.clear(1))
 
 
 def as_key(column: pl.Series) -> Any:

@@ -57,6 +57,9 @@ class RecordView(View):
 
     def _to_float(self, lane: int, value: Any) -> float:
         if isinstance(value, int | np.integer):
+            if not -(2**63) <= int(value) < 2**64:
+                name = self._columns[lane]
+                raise ValueError(f"{name!r} holds an integer beyond 64 bits; convert it to float")
             if float(value) != int(value):
                 self.exact[lane] = int(value)
         elif is_missing(value):

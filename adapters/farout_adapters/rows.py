@@ -1,13 +1,17 @@
 """Things that pair with rows by position: arrays of keys, and what is trimmed alongside."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Container, Hashable, Sequence, Sized
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from farout_adapters.piece import Piece
+from farout_adapters.view import is_label
 from farout_kernels.compiling import Array
+
+_MOST_KEYS = 32
 
 
 def is_from(library: str, value: Any, *classes: str) -> bool:
@@ -18,11 +22,10 @@ def is_from(library: str, value: Any, *classes: str) -> bool:
 
 def check_paired(other: Any, rows: int, index: Any, name: str) -> None:
     """Refuse something whose length, or whose pandas index, is not the data's."""
-    shape = getattr(other, "shape", None) or (len(other) if hasattr(other, "__len__") else None,)
-    if shape[0] != rows or isinstance(other, str | dict | set):
-        raise ValueError(
-            f"{name} must have an entry for each of the {rows} rows; it has {shape[0]}"
-        )
+    shape = getattr(other, "shape", (len(other),) if _is_sequence(other) else ())
+    if shape[:1] != (rows,):
+        found = f"it has {shape[0]}" if shape else f"got {type(other).__name__}"
+        raise ValueError(f"{name} must have an entry for each of the {rows} rows; {found}")
     if (
         index is not None
         and is_from("pandas", other, "Series", "DataFrame")
@@ -34,35 +37,49 @@ def check_paired(other: Any, rows: int, index: Any, name: str) -> None:
         )
 
 
-def several_keys(by: Any) -> list[Any]:
-    """Split a list of arrays, or a table of keys, into its keys."""
+def _is_sequence(value: Any) -> bool:
+    if hasattr(value, "shape") or isinstance(value, str | bytes | dict | set):
+        return False
+    return isinstance(value, Sized)
+
+
+def several_keys(
+    by: Any, is_name: Callable[[Hashable], bool] | None = None, lengths: Container[int] = ()
+) -> list[Any]:
+    """Split `by` into its keys, each a name or an array.
+
+    A list of plain labels may be several names or one array. It is names if the data has any
+    (`is_name`), none repeats, and either all are names or an array would need one of `lengths`.
+    """
     if is_from("pandas", by, "DataFrame") or is_from("polars", by, "DataFrame"):
         return [by[name] for name in by.columns]
-    if isinstance(by, list) and any(
-        isinstance(e, list) or getattr(e, "ndim", 0) or is_from("polars", e, "Series")
-        for e in by[:32]
-    ):
-        return by
-    return [by]
+    if not isinstance(by, list | tuple):
+        return [by]
+    first = by[:_MOST_KEYS]
+    if not all(map(is_label, first)):
+        return list(by)
+    if is_name and isinstance(by, tuple) and by == first and is_name(by):
+        return [by]
+    distinct = 0 < len(by) == len(set(first))
+    names = is_name and distinct and (len(by) not in lengths or all(map(is_name, by)))
+    return list(by) if names else [list(by)]
 
 
 def array_key(key: Any, rows: int, index: Any) -> Any:
     """Check an array of keys, and return it in a form that pandas can factorise."""
-    if isinstance(key, str) or not hasattr(key, "__len__"):
+    if is_label(key):
         raise ValueError(f"by={key!r} names nothing in this data; pass an array of {rows} keys")
     check_paired(key, rows, index, "by")
+    if getattr(key, "ndim", 1) != 1:
+        raise ValueError("by must be 1-D; for several keys, pass a list of arrays")
     if is_from("polars", key, "Series"):
         from farout_adapters.polars import as_key
 
         return as_key(key)
-    if getattr(key, "ndim", 1) != 1:
-        raise ValueError("by must be 1-D; for several keys, pass a list of arrays")
-    return (
-        key
-        if isinstance(key, list | np.ndarray)
-        or is_from("pandas", key, "Series", "Index", "Categorical")
-        else np.asarray(key)
+    from_pandas = is_from("pandas", key, "Series", "Index") or is_from(
+        "pandas.api.extensions", key, "ExtensionArray"
     )
+    return key if from_pandas or isinstance(key, list | np.ndarray) else np.asarray(key)
 
 
 def unflagged(flags: Sequence[Any], pieces: Sequence[Piece], rows: int) -> Any:
@@ -76,16 +93,18 @@ def unflagged(flags: Sequence[Any], pieces: Sequence[Piece], rows: int) -> Any:
 
 def cut_aligned(aligned: Sequence[Any], keep: Array, index: Any) -> list[Any]:
     """Keep some rows of each object, in its own container. None stays None."""
-    cut: list[Any] = []
-    for number, other in enumerate(aligned):
-        if other is not None:
-            check_paired(other, len(keep), index, f"aligned[{number}]")
-        if other is None:
-            cut.append(None)
-        elif isinstance(other, list | tuple | range):
-            cut.append([each for each, kept in zip(other, keep, strict=True) if kept])
-        elif is_from("polars", other, "Series", "DataFrame"):
-            cut.append(other.filter(keep))
-        else:
-            cut.append(getattr(other, "iloc", other)[keep])
-    return cut
+    return [cut_rows(other, keep, index, f"aligned[{n}]") for n, other in enumerate(aligned)]
+
+
+def cut_rows(other: Any, keep: Array, index: Any, name: str) -> Any:
+    """Keep some rows of one object, which errors call `name`."""
+    if other is None:
+        return None
+    check_paired(other, len(keep), index, name)
+    if is_from("polars", other, "Series", "DataFrame") or is_from(
+        "pyarrow", other, "Array", "ChunkedArray", "Table"
+    ):
+        return other.filter(keep)
+    if hasattr(other, "shape"):
+        return getattr(other, "iloc", other)[keep]
+    return (tuple if isinstance(other, tuple) else list)(compress(other, keep))

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from farout_adapters.rows import array_key, cut_aligned, several_keys, unflagged
 from farout_adapters.view import Results, Selection, View, feature_names, is_label
 from farout_kernels.compiling import Array
 from farout_kernels.threads import spans
+
+Names: TypeAlias = Array | list[Hashable]
+"""The names of a result's columns: positions among the data's own, or else a list of them."""
 
 _LONG_COLUMN = 1 << 16
 """From this length on, a column is read in place; shorter ones are copied side by side."""
@@ -51,11 +54,15 @@ class TableView(View):
         """Return ``(row, column)`` values and which are missing; raise if they are not numbers."""
 
     @abstractmethod
+    def _is_own_column(self, key: Any) -> bool:
+        """Tell whether an array of keys is one of the data's columns, as ``by=df["key"]`` is."""
+
+    @abstractmethod
     def _key(self, name: Hashable) -> Any:
         """Return the keys of this name, or None."""
 
     @abstractmethod
-    def _assemble(self, results: Sequence[tuple[str, Results]], order: Array, names: Any) -> Any:
+    def _assemble(self, results: Sequence[tuple[str, Results]], order: Array, names: Names) -> Any:
         """Return a table of the columns at `order` among the data's and then each result's."""
 
     @abstractmethod
@@ -126,17 +133,14 @@ class TableView(View):
 
     def _parts_of(self, by: Any) -> list[Any]:
         """Split `by` into names and arrays of keys."""
-        if isinstance(by, tuple) and by not in self._positions:
-            by = list(by)
-        if not isinstance(by, list):
-            return several_keys(by)
-        if not by and self.rows:
-            raise ValueError("by is empty; name a column, or leave it out")
-        named = by and all(is_label(each) and self._key(each) is not None for each in by)
-        return by if named or len(by) != self.rows else several_keys(by)
+        return several_keys(by, lambda name: self._key(name) is not None, [self.rows])
 
     def _names_in(self, by: Any) -> list[Hashable]:
-        return [] if by is None else [each for each in self._parts_of(by) if is_label(each)]
+        """Name the columns that serve as keys."""
+        parts = [] if by is None or self.single else self._parts_of(by)
+        return [
+            p if is_label(p) else p.name for p in parts if is_label(p) or self._is_own_column(p)
+        ]
 
     def _keys(self, by: Any) -> tuple[list[Any], tuple[Hashable, ...] | None]:
         parts = list(by) if self._is_fitted_names(by) else self._parts_of(by)
@@ -154,23 +158,22 @@ class TableView(View):
         return np.argsort(np.concatenate([[], *[piece.lanes for piece in self.pieces]]))
 
     def replace(self, results: Results, kind: str) -> Any:
-        order = np.arange(len(self.names))
+        positions = np.arange(len(self.names))
+        order = positions.copy()
         order[self._fitted] = len(self.names) + self._places()
-        return self._finish(self._assemble([(kind, results)], order, None))
+        return self._finish(self._assemble([(kind, results)], order, positions))
 
     def derive(self, results: Results, kind: str) -> Any:
-        in_data_order = np.argsort(self._fitted)
-        order = len(self.names) + self._places()[in_data_order]
-        return self._finish(
-            self._assemble([(kind, results)], order, np.sort(self._fitted).astype(int))
-        )
+        positions, lanes = np.unique(np.array(self._fitted, np.intp), return_index=True)
+        order = len(self.names) + self._places()[lanes]
+        return self._finish(self._assemble([(kind, results)], order, positions))
 
     def extend(self, results: Mapping[str, Results], keep_original: bool) -> Any:
         fitted = set() if keep_original else set(self._fitted)
         kept = [position for position in range(len(self.names)) if position not in fitted]
         names = [self.names[position] for position in kept]
         columns = [self.names[position] for position in self._fitted]
-        if self.single and not self.names[0] and self.names[0] != 0:
+        if self.single and self.names[0] in {None, ""}:
             columns, names = ["value"], ["value"] * len(names)
         new = len(self.names) + self._places()[:, None] + len(columns) * np.arange(len(results))
         order = np.concatenate([np.array(kept, np.intp), new.ravel()])

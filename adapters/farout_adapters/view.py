@@ -162,9 +162,9 @@ def keys_to_look_up(grouping: "Grouping | None", by: Any) -> Any:
 
 def feature_names(
     kept: Iterable[Hashable], fitted: Iterable[Hashable], kinds: Iterable[str]
-) -> list[str]:
+) -> list[Hashable]:
     """Name the new columns, and refuse names that clash."""
-    names = [f"{column}_{kind}" for column in fitted for kind in kinds]
+    names = [_feature_name(column, kind) for column in fitted for kind in kinds]
     taken = set(kept)
     for name in names:
         if name in taken:
@@ -173,6 +173,12 @@ def feature_names(
             )
         taken.add(name)
     return names
+
+
+def _feature_name(column: Hashable, kind: str) -> Hashable:
+    if isinstance(column, tuple) and column:  # the levels of a MultiIndex stay
+        return (*column[:-1], f"{column[-1]}_{kind}")
+    return f"{column}_{kind}"
 
 
 def is_label(value: Any) -> bool:

@@ -3,20 +3,29 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from farout_adapters import cf
+from farout_adapters.cells import find_cells
+from farout_adapters.grouping import as_series
 from farout_adapters.layouts import GridLayout, Layout, Variable, listing, mismatch
 from farout_adapters.piece import Piece
-from farout_adapters.rows import array_key, cut_aligned, several_keys, unflagged
+from farout_adapters.rows import array_key, cut_rows, several_keys, unflagged
 from farout_adapters.view import Results, Selection, View, feature_names, is_label
 from farout_kernels.compiling import Array
 from farout_kernels.groups import Groups
 from farout_kernels.inputs import real_values
+
+
+class _Key(NamedTuple):
+    """Group keys along some dimensions, flattened in their order."""
+
+    sizes: dict[Hashable, int]
+    values: "pd.Series[Any]"
 
 
 class XarrayView(View):
@@ -31,58 +40,61 @@ class XarrayView(View):
             else {n: data.variables[n] for n in data.data_vars}
         )
         self._dim: tuple[Hashable, ...] | None = None
+        self.pieces = []
 
     def _select(self, selection: Selection) -> None:
         selection.refuse("xarray data", "axis")
-        if selection.dim is not None:
-            self._dim = (
-                (selection.dim,)
-                if isinstance(selection.dim, str) or not np.iterable(selection.dim)
-                else tuple(selection.dim)
-            )
-            unknown = [dim for dim in self._dim if dim not in self.data.dims]
-            if unknown:
-                raise ValueError(
-                    f"no dimension {listing(unknown)}; the data has {listing(self.data.dims)}"
-                )
-        needed, key_names = set(self._dim or ()), None
-        if selection.by is not None:
-            keys, key_names = self._key_variables(selection.by)
-            needed.update(*[key.dims for key in keys])
-
-        def usual() -> list[Hashable]:
-            if self._single:
-                return list(self._variables)
-            others = cf.auxiliary(self.data).union(key_names or ())
-            return [
-                name
-                for name, variable in self._variables.items()
-                if variable.dtype.kind in "fiu"
-                and needed <= set(variable.dims)
-                and name not in others
-            ]
-
-        fitted = []
-        for name in selection.choose(list(self._variables), usual, "variable"):
-            variable = self._variables[name]
-            if not needed <= set(variable.dims):
-                raise ValueError(
-                    f"{name!r} lacks the dimension {listing(needed - set(variable.dims))}; "
-                    "leave it out"
-                )
-            dims = tuple(
-                dim for dim in variable.dims if self._dim is not None and dim not in self._dim
-            )
-            fitted.append(Variable(name, dims, tuple(variable.sizes[dim] for dim in dims)))
-        if self._single and not fitted:
+        self._dim = self._checked_dims(selection.dim)
+        parts = [] if selection.by is None else self._parts_of(selection.by)
+        needed = set(self._dim or ()).union(*[self._key(part).sizes for part in parts])
+        names = selection.choose(
+            list(self._variables), partial(self._usual, needed, parts), "variable"
+        )
+        if self._single and not names:
             raise ValueError(f"nothing is left to fit: {self.data.name!r} is the only variable")
+        fitted = tuple(self._lanes_of(name, needed) for name in names)
         indexes = self.data.indexes
         coords = {dim: indexes[dim] for each in fitted for dim in each.dims if dim in indexes}
-        self.layout = layout = GridLayout(tuple(fitted), coords, self._dim, self._single)
+        self.layout = layout = GridLayout(fitted, coords, self._dim, self._single)
         self.pieces = [
-            self._piece(v.name, v.dims, lanes)
-            for v, lanes in zip(fitted, layout.spans(), strict=True)
+            self._piece(each.name, each.dims, lanes)
+            for each, lanes in zip(fitted, layout.spans(), strict=True)
         ]
+
+    def _checked_dims(self, dim: Any) -> tuple[Hashable, ...] | None:
+        if dim is None or dim is ...:
+            return None
+        dims = (dim,) if isinstance(dim, str) or not np.iterable(dim) else tuple(dim)
+        unknown = [each for each in dims if not is_label(each) or each not in self.data.dims]
+        if unknown:
+            raise ValueError(
+                f"no dimension {listing(unknown)}; the data has {listing(self.data.dims)}"
+            )
+        return tuple(dict.fromkeys(dims))
+
+    def _usual(self, needed: set[Hashable], keys: Sequence[Any]) -> list[Hashable]:
+        """Name the variables that are fitted by default."""
+        if self._single:
+            return list(self._variables)
+        others = cf.auxiliary(self.data)
+        others.update(k if is_label(k) else k.name for k in keys if is_label(k) or self._is_own(k))
+        return [
+            name
+            for name, variable in self._variables.items()
+            if variable.dtype.kind in "fiu" and needed <= set(variable.dims) and name not in others
+        ]
+
+    def _is_own(self, key: Any) -> bool:
+        """Tell whether an array of keys is one of the variables, as ``by=ds["region"]`` is."""
+        named = isinstance(key, xr.DataArray) and key.name in self._variables
+        return named and key.variable.equals(self._variables[key.name])
+
+    def _lanes_of(self, name: Hashable, needed: set[Hashable]) -> Variable:
+        sizes = self._variables[name].sizes
+        if lacking := needed - sizes.keys():
+            raise ValueError(f"{name!r} lacks the dimension {listing(lacking)}; leave it out")
+        dims = () if self._dim is None else tuple(dim for dim in sizes if dim not in self._dim)
+        return Variable(name, dims, tuple(sizes[dim] for dim in dims))
 
     def _match(self, layout: Layout) -> None:
         if not isinstance(layout, GridLayout):
@@ -95,62 +107,8 @@ class XarrayView(View):
             name = self.data.name if self._single and layout.unnamed else fitted.name
             if name not in self._variables:
                 raise ValueError(f"the data lacks the fitted variable {name!r}; add it")
-            dims = self._variables[name].dims
-            found = [
-                self._cells(dim, n, layout, dims)
-                for dim, n in zip(fitted.dims, fitted.shape, strict=True)
-            ]
-            if (
-                all(each is None for each in found)
-                and tuple(d for d in dims if d in fitted.dims) == fitted.dims
-            ):
-                self.pieces.append(self._piece(name, fitted.dims, span))
-                continue
-            lanes = xr.Variable((), 0)
-            for dim, size, cells in zip(fitted.dims, fitted.shape, found, strict=True):
-                lanes = lanes * size + (
-                    xr.Variable([dim], np.arange(size)) if cells is None else cells
-                )
-            lanes = lanes.transpose(*[dim for dim in dims if dim in lanes.dims])
-            self.pieces.append(self._piece(name, lanes.dims, lanes.values.ravel() + span.start))
-
-    def _cells(
-        self, dim: Hashable, size: int, layout: GridLayout, dims: Sequence[Hashable]
-    ) -> xr.Variable | None:
-        """Return the fitted position of each of the data's labels, or None if none has moved."""
-        fitted = layout.coords.get(dim)
-        if fitted is None:
-            if dim not in dims or self.data.sizes[dim] != size:
-                raise ValueError(
-                    f"the dimension {dim!r} was fitted without labels, "
-                    f"so it must have its {size} entries"
-                )
-            return None
-        if dim not in self.data.coords or not set(self.data.coords[dim].dims) <= set(dims):
-            raise ValueError(
-                f"the data has no labels for the fitted dimension {dim!r}; assign them"
-            )
-        coordinate = self.data.coords[dim].variable
-        labels = (
-            self.data.indexes[dim]
-            if dim in dims and dim in self.data.indexes
-            else pd.Index(coordinate.values.ravel())
-        )
-        if coordinate.dims == (dim,) and labels.equals(fitted):
-            return None
-        if not fitted.is_unique:
-            raise ValueError(
-                f"the dimension {dim!r} was fitted with repeated labels, "
-                "so it must have the same ones"
-            )
-        positions = fitted.get_indexer(labels)
-        if (positions < 0).any():
-            raise ValueError(
-                f"the dimension {dim!r} has labels that were not fitted: "
-                f"{listing(labels[positions < 0])}; "
-                "select fitted labels, or assign the fitted coordinates"
-            )
-        return xr.Variable(coordinate.dims, positions.reshape(coordinate.shape))
+            array = self.data if self._single else self.data[name]
+            self.pieces.append(self._piece(name, *find_cells(array, fitted, layout, span)))
 
     def _piece(self, name: Hashable, lane_dims: Sequence[Hashable], lanes: slice | Array) -> Piece:
         variable = self._variables[name]
@@ -171,47 +129,49 @@ class XarrayView(View):
         return [self._variables[piece.name].dims[axis] for axis in piece.axes]
 
     def _only_dim(self, purpose: str) -> Hashable:
-        dims = self._dim or {d for v in self._variables.values() for d in v.dims}
-        if self._dim is None and hasattr(self, "pieces"):
-            dims = {dim for piece in self.pieces for dim in self._row_dims(piece)}
-        if len(dims) != 1 or next(iter(dims)) not in self.data.dims:
+        """Return the one dimension that all lanes run along."""
+        along = [set(self._row_dims(piece)) for piece in self.pieces]
+        along = along or [set(each.dims) for each in self._variables.values()]
+        dims = set(self._dim) if self._dim else set().union(*along)
+        if len(dims) != 1 or not dims <= set(self.data.dims):
             raise ValueError(
                 f"{purpose} needs exactly one fitted dimension in the data; name it with dim="
             )
-        return next(iter(dims))
+        return dims.pop()
 
-    def _key_variables(self, by: Any) -> tuple[list[xr.DataArray], tuple[Hashable, ...] | None]:
-        named = (
-            isinstance(by, list | tuple)
-            and by
-            and all(isinstance(e, str) for e in by)
-            and any(e.partition(".")[0] in self.data.coords or e in self._variables for e in by[:4])
+    def _parts_of(self, by: Any) -> list[Any]:
+        """Split `by` into names and arrays of keys."""
+        if self._is_fitted_names(by):
+            return list(by)
+        return several_keys(
+            by, lambda name: self._named(name) is not None, self.data.sizes.values()
         )
-        parts = list(by) if named or isinstance(by, tuple) else several_keys(by)
-        return [self._key_variable(part) for part in parts], tuple(parts) if all(
-            map(is_label, parts)
-        ) else None
 
-    def _key_variable(self, key: Any) -> xr.DataArray:
-        if is_label(key):
-            try:
-                return cast(
-                    xr.DataArray,
-                    self.data[key]
-                    if not self._single or isinstance(key, str)
-                    else self.data.coords[key],
-                )
-            except (KeyError, AttributeError):
+    def _named(self, name: Hashable) -> Any:
+        """Return a coordinate, a variable or a part such as "time.month"; or else None."""
+        try:
+            return self.data.coords[name] if self._single else self.data[name]
+        except (KeyError, AttributeError):
+            return None
+
+    def _key(self, part: Any) -> _Key:
+        if is_label(part):
+            array = self._named(part)
+            if array is None:
                 raise ValueError(
-                    f"by: no coordinate {key!r}; name one of {listing(self.data.coords)}, "
+                    f"by: no coordinate {part!r}; name one of {listing(self.data.coords)}, "
                     'or a part such as "time.month"'
-                ) from None
-        if not isinstance(key, xr.DataArray):
-            dim = self._only_dim("an array of keys")
-            keys = pd.Series(array_key(key, self.data.sizes[dim], self.data.indexes.get(dim)))
-            return xr.DataArray(keys.to_numpy(), dims=[dim], name=keys.name)
-        self._check_labels(key, "by")
-        return key
+                )
+        elif isinstance(part, xr.DataArray):
+            if foreign := set(part.dims) - set(self.data.dims):
+                raise ValueError(f"by varies along {listing(foreign)}, which the data lacks")
+            self._check_labels(part, "by")
+            array = part
+        else:
+            dim = self._only_dim("by, as an array,")
+            size = self.data.sizes[dim]
+            return _Key({dim: size}, as_series(array_key(part, size, self.data.indexes.get(dim))))
+        return _Key(dict(array.sizes), pd.Series(array.values.ravel(), name=array.name))
 
     def _check_labels(self, other: xr.DataArray | xr.Dataset, name: str) -> None:
         try:
@@ -222,24 +182,28 @@ class XarrayView(View):
             ) from None
 
     def _keys(self, by: Any) -> tuple[list[Any], tuple[Hashable, ...] | None]:
-        keys, names = self._key_variables(by)
-        self._key_sizes = {dim: size for key in keys for dim, size in key.sizes.items()}
-        flat = [pd.Series(_spread(key.variable, self._key_sizes), name=key.name) for key in keys]
-        return flat, names
+        parts = self._parts_of(by)
+        keys = [self._key(part) for part in parts]
+        self._key_sizes = sizes = {dim: size for key in keys for dim, size in key.sizes.items()}
+        flat = [
+            key.values
+            if list(key.sizes) == list(sizes)
+            else key.values.take(_spread(np.arange(len(key.values)), key.sizes, sizes))
+            for key in keys
+        ]
+        return flat, tuple(parts) if all(map(is_label, parts)) else None
 
     def _group(self, groups: Groups) -> None:
-        codes = xr.Variable(
-            list(self._key_sizes), groups.codes.reshape(list(self._key_sizes.values()))
-        )
         for piece in self.pieces:
-            dims = self._row_dims(piece)
-            if not set(codes.dims) <= set(dims):
+            sizes = {dim: self.data.sizes[dim] for dim in self._row_dims(piece)}
+            if not self._key_sizes.keys() <= sizes.keys():
                 raise ValueError(
-                    f"by varies along {listing(codes.dims)}, "
-                    f"but groups can only divide the fitted dimensions, {listing(dims)}"
+                    f"by varies along {listing(self._key_sizes)}, "
+                    f"but groups can only divide the fitted dimensions, {listing(sizes)}"
                 )
-            spread = _spread(codes, {dim: self.data.sizes[dim] for dim in dims})
-            piece.groups = groups if list(codes.dims) == dims else Groups(spread, groups.count)
+            piece.groups = groups
+            if list(sizes) != list(self._key_sizes):
+                piece.groups = Groups(_spread(groups.codes, self._key_sizes, sizes), groups.count)
 
     def times(self) -> Any:
         return self.data.indexes.get(self._only_dim("a duration"))
@@ -285,6 +249,8 @@ class XarrayView(View):
 
     def trim(self, flags: Results, aligned: Sequence[Any]) -> list[Any]:
         dim = self._only_dim("trim")
+        if lacking := [p.name for p in self.pieces if dim not in self._variables[p.name].dims]:
+            raise ValueError(f"trim cuts {dim!r}, which {listing(lacking)} lacks; use mask")
         along = [replace(p, axes=(self._variables[p.name].get_axis_num(dim),)) for p in self.pieces]
         keep = np.asarray(unflagged(flags, along, self.data.sizes[dim]))
         cut = [self.data.isel({dim: keep})]
@@ -293,10 +259,11 @@ class XarrayView(View):
                 self._check_labels(other, f"aligned[{number}]")
                 cut.append(other.isel({dim: keep}))
             else:
-                cut += cut_aligned([None] * number + [other], keep, self.data.indexes.get(dim))[-1:]
+                cut.append(cut_rows(other, keep, self.data.indexes.get(dim), f"aligned[{number}]"))
         return cut
 
 
-def _spread(variable: Any, sizes: Mapping[Hashable, int]) -> Array:
-    """Broadcast a variable over some dimensions, and flatten it in their order."""
+def _spread(flat: Array, own: Mapping[Hashable, int], sizes: Mapping[Hashable, int]) -> Array:
+    """Broadcast values that are flattened over their `own` dimensions to more, and flatten them."""
+    variable = xr.Variable(list(own), flat.reshape(list(own.values())))
     return np.asarray(variable.set_dims(sizes).values).ravel()

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from functools import partial
+from math import prod
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
@@ -183,45 +184,53 @@ def fit_ranks(
 
 def freeze_ranks(view: View, policy: Policy, *, warn: bool = True) -> Ranks:
     """Freeze data that has been opened."""
-    groups = 0 if view.grouping is None else len(view.grouping.labels)
     sheets = map_pieces(lambda piece: piece.sheet(), view.pieces)
-    is_wide = [sheet.block.has_wide_integers() for sheet in sheets]
-    keys = [
-        exact_keys(s.block.values).ravel() for s, wide in zip(sheets, is_wide, strict=True) if wide
-    ]
-    integers = np.unique(np.concatenate([np.empty(0, np.complex128), *keys]))
-    jobs = [(n, True) for n in range(len(sheets)) if groups]
-    jobs += [(n, False) for n in range(len(sheets))]
+    wide, keys = np.zeros(view.layout.size, np.bool_), [np.empty(0, np.complex128)]
+    for piece, sheet in zip(view.pieces, sheets, strict=True):
+        if sheet.block.has_wide_integers():
+            wide[piece.lanes] = True
+            keys.append(exact_keys(sheet.block.values).ravel())
+    integers = np.unique(np.concatenate(keys))
 
-    def sort(job: tuple[int, bool]) -> Training:
-        return sort_training(sheets[job[0]], integers if is_wide[job[0]] else None, grouped=job[1])
+    def sort(groups: int | None) -> Training:
+        """Sort every lane, whole or in its groups, with bounds as ``(2, group, lane)``."""
 
-    bounds = np.zeros((2, groups + 1, view.layout.size), np.int64)
-    wide, runs, offset, total = np.zeros(view.layout.size, np.bool_), [np.empty(0)], 0, 0
-    has_values = np.zeros(view.layout.size, np.bool_)
-    for (n, grouped), training in zip(jobs, parallel_map(sort, jobs), strict=True):
-        lanes, found = (
-            view.pieces[n].lanes,
-            training.bounds.reshape(2, groups if grouped else 1, -1),
-        )
-        wide[lanes] = is_wide[n]
-        if not grouped:
-            has_values[lanes], total = (
-                found[1, 0] > found[0, 0],
-                total + (found[1] - found[0]).sum(),
-            )
-        if grouped or view.grouping is None or policy.fallback == "pooled":
-            bounds[:, slice(groups) if grouped else slice(groups, None), lanes] = found + offset
-            runs += training.runs
-            offset += sum(map(len, training.runs))
+        def sort_piece(n: int) -> Training:
+            dictionary = integers if wide[view.pieces[n].lanes].any() else None
+            return sort_training(sheets[n], dictionary, grouped=groups is not None)
+
+        runs: list[Array] = []
+        bounds = np.zeros((2, 1 if groups is None else groups, view.layout.size), np.int64)
+        offset = 0
+        parts = parallel_map(sort_piece, range(len(sheets)))
+        for piece, part in zip(view.pieces, parts, strict=True):
+            by_lane = part.bounds.reshape(*bounds.shape[:2], prod(piece.lane_shape))
+            bounds[..., piece.lanes] = by_lane + offset
+            runs += part.runs
+            offset += sum(map(len, part.runs))
+        return Training(runs, bounds)
+
+    training = sort(None)
     if view.grouping is not None:
-        counts = bounds[1, :-1] - bounds[0, :-1]
-        small = counts < max(policy.min_count, 1)
-        if policy.strict and (small & has_values).any():
-            raise ValueError(too_few(policy, name_lanes(view, small & has_values)))
-        warn_once(fallback_note(counts[~small].sum(), total, policy) if warn else [])
-        np.copyto(bounds[:, :-1], bounds[:, -1:].copy(), where=small)
-    return Ranks(view.layout, view.grouping, policy, np.concatenate(runs), bounds, integers, wide)
+        training = _with_fallback(sort(len(view.grouping.labels)), training, view, policy, warn)
+    values = np.concatenate([np.empty(0), *training.runs])
+    return Ranks(view.layout, view.grouping, policy, values, training.bounds, integers, wide)
+
+
+def _with_fallback(
+    own: Training, pooled: Training, view: View, policy: Policy, warn: bool
+) -> Training:
+    """Point small groups, and a last one for strays, at the pooled values or at none."""
+    counts, totals = own.bounds[1] - own.bounds[0], pooled.bounds[1] - pooled.bounds[0]
+    small = counts < max(policy.min_count, 1)
+    if policy.strict and (refused := small & (totals > 0)).any():
+        raise ValueError(too_few(policy, name_lanes(view, refused)))
+    if warn:
+        warn_once(fallback_note(counts[~small].sum(), totals.sum(), policy))
+    runs, stray = own.runs, np.zeros_like(pooled.bounds)
+    if policy.fallback == "pooled":
+        runs, stray = runs + pooled.runs, pooled.bounds + sum(map(len, runs))
+    return Training(runs, np.concatenate([np.where(small, stray, own.bounds), stray], axis=1))
 
 
 def rank_in_place(policy: Policy, sheet: Sheet) -> Array:

@@ -77,8 +77,9 @@ class MultipleRule(Rule):
     tail: Tail = "both"
 
     def __post_init__(self) -> None:
-        pair = isinstance(self.k, tuple | list | np.ndarray)
-        given: list[Any] = list(self.k) if pair else [self.k]  # type: ignore[arg-type]
+        k = self.k.tolist() if isinstance(self.k, np.ndarray) else self.k
+        given: list[Any] = list(k) if isinstance(k, tuple | list) else [k]
+        pair = isinstance(k, tuple | list)
         if len(given) != 1 + pair or not all(is_real(k) and 0 <= k < math.inf for k in given):
             raise ValueError(
                 "k must be a finite number from 0 up, or a (lower, upper) pair of them; "

@@ -1,0 +1,67 @@
+"""Finding, by label, the fitted cell that each cell of a grid belongs to."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from farout_adapters.layouts import GridLayout, Variable, listing
+from farout_kernels.compiling import Array
+
+
+def find_cells(
+    array: xr.DataArray, fitted: Variable, layout: GridLayout, span: slice
+) -> tuple[tuple[Hashable, ...], slice | Array]:
+    """Return the array's dimensions that run across lanes, and the numbers of those lanes.
+
+    A fitted dimension may have become a scalar coordinate, or one along stations or stacked cells.
+    """
+    sizes = dict(zip(fitted.dims, fitted.shape, strict=True))
+    moved = {
+        dim: _positions(array, dim, layout.coords[dim])
+        for dim, size in sizes.items()
+        if not _is_as_fitted(array, dim, size, layout)
+    }
+    if not moved and tuple(dim for dim in array.dims if dim in sizes) == fitted.dims:
+        return fitted.dims, span
+    lanes = xr.Variable((), 0)
+    for dim, size in sizes.items():
+        lanes = lanes * size + moved.get(dim, xr.Variable([dim], np.arange(size)))
+    lanes = lanes.transpose(*[dim for dim in array.dims if dim in lanes.dims])
+    return lanes.dims, lanes.values.ravel() + span.start
+
+
+def _is_as_fitted(array: xr.DataArray, dim: Hashable, size: int, layout: GridLayout) -> bool:
+    if dim in layout.coords:
+        return (
+            dim in array.dims
+            and dim in array.indexes
+            and layout.coords[dim].equals(array.indexes[dim])
+        )
+    if array.sizes.get(dim) != size:
+        raise ValueError(
+            f"the dimension {dim!r} was fitted without labels, so it must have its {size} entries"
+        )
+    return True
+
+
+def _positions(array: xr.DataArray, dim: Hashable, fitted: "pd.Index[Any]") -> xr.Variable:
+    if dim not in array.coords:
+        raise ValueError(f"the data has no labels for the fitted dimension {dim!r}; assign them")
+    if not fitted.is_unique:
+        raise ValueError(
+            f"the dimension {dim!r} was fitted with repeated labels, so it must have the same ones"
+        )
+    coordinate = array.coords[dim].variable
+    indexed = dim in array.dims and dim in array.indexes
+    labels = array.indexes[dim] if indexed else pd.Index(coordinate.values.ravel())
+    positions = fitted.get_indexer(labels)
+    if (positions < 0).any():
+        raise ValueError(
+            f"the dimension {dim!r} has labels that were not fitted: "
+            f"{listing(labels[positions < 0])}; "
+            "select fitted labels, or assign the fitted coordinates"
+        )
+    return xr.Variable(coordinate.dims, positions.reshape(coordinate.shape))
