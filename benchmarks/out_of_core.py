@@ -1,7 +1,7 @@
 """Fit and clip data that is several times the memory of a local dask cluster.
 
     python benchmarks/out_of_core.py            # 4 times the memory of two 1 GB workers
-    python benchmarks/out_of_core.py --small    # a few seconds, to check that it runs
+    python benchmarks/out_of_core.py --small    # tiny data, to check that it runs
 
 It writes a Zarr grid chunked along time and a tall Parquet table to a temporary folder. Each job
 finds IQR fences, clips, and sums the result, on a cluster of its own. Passes are the values read
@@ -89,7 +89,7 @@ def table_with_farout(table):
 def table_with_dask(table):
     quartiles = table.quantile([0.25, 0.75]).compute()
     lower, upper = tukey(quartiles.iloc[0], quartiles.iloc[1])
-    # Bounds as arrays take pandas' fast path, which bounds as Series do not.
+    # NumPy column by column avoids the aligning that pandas' clip does for a Series of bounds.
     return upper, table.map_partitions(clip_columns, lower.to_dict(), upper.to_dict(), meta=table)
 
 
@@ -186,7 +186,7 @@ def parse_options():
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--memory", type=parse_bytes, default="1GB", help="of each worker")
     parser.add_argument("--times", type=float, default=4, help="data size over workers' memory")
-    parser.add_argument("--chunk", type=parse_bytes, default="32MiB", help="stored and in dask")
+    parser.add_argument("--chunk", type=parse_bytes, default="32MiB", help="as stored")
     parser.add_argument("--steps", type=int, default=3650, help="time steps of the grid")
     parser.add_argument("--only", choices=["grid", "table"])
     parser.add_argument("--folder", help="where the temporary files go")
@@ -200,12 +200,13 @@ def parse_options():
 def main():
     options = parse_options()
     size = int(options.times * options.workers * options.memory)
-    dask.config.set(
-        {"array.chunk-size": options.chunk, "distributed.admin.low-level-log-length": None}
-    )
+    dask.config.set({"distributed.admin.low-level-log-length": None})  # keep every read
     rows = []
     if options.only != "table":
-        with tempfile.TemporaryDirectory(dir=options.folder) as folder:
+        with (
+            tempfile.TemporaryDirectory(dir=options.folder) as folder,
+            dask.config.set({"array.chunk-size": options.chunk}),  # what both sides rechunk to
+        ):
             path = Path(folder, "grid.zarr")
             stored = write_grid(path, size, options.chunk, options.steps)
             rows += compare(grid_with_farout, grid_with_xarray, open_grid, path, stored, options)

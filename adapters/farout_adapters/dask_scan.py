@@ -82,7 +82,7 @@ class _Passes:
         results, draws = zip(*dask.compute(*tasks), strict=True)
         if quota:
             values, lengths = _pool(draws, self._room // 4 // self._size + 1)
-            budget = max(self._room // (3 * self._size), _LEAST_BUDGET)
+            budget = max(2 * self._room // (3 * self._size), _LEAST_BUDGET)  # for three quartiles
             self._sample = Sample(values, lengths, _SIGMAS, budget)
         return list(results)
 
