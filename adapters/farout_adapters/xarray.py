@@ -265,5 +265,5 @@ class XarrayView(View):
 
 def _spread(flat: Array, own: Mapping[Hashable, int], sizes: Mapping[Hashable, int]) -> Array:
     """Broadcast values that are flattened over their `own` dimensions to more, and flatten them."""
-    variable = xr.Variable(list(own), flat.reshape(list(own.values())))
+    variable: Any = xr.Variable(list(own), flat.reshape(list(own.values())))
     return np.asarray(variable.set_dims(sizes).values).ravel()
