@@ -119,7 +119,8 @@ def _segments(
     codes = codes.astype(np.int64)
     chosen = np.where((groups.start <= codes) & (codes < groups.stop), codes - groups.start, -1)
     count = groups.stop - groups.start
-    (batch,) = Groups(chosen, count).batches(2 * len(codes) + 1)  # room for all, with padding
+    slots = 2 * len(codes) + 1  # room for all rows, with their padding
+    (batch,) = Groups(chosen, count).batches(slots, slots)
     in_order = np.arange(block.lanes)[:, None] * count + np.argsort(batch.groups)
     return Tile(block, batch).segments.select(in_order.ravel())
 
