@@ -20,7 +20,7 @@ def report(options):
         rows, memory = results["rows"], "scratch" in results["rows"][0]
     else:
         results, memory = report.setting(), options.memory
-        rows = (report.run(case, memory) for case in chosen_cases(options))
+        rows = (report.run(case, memory, options.budget) for case in chosen_cases(options))
     print(report.header(memory, options.markdown))
     results["rows"] = []
     for row in rows:
@@ -88,6 +88,7 @@ def parser():
             "--quick", action="append_const", dest="tag", const="quick", help="--tag quick"
         )
     add[report]("--memory", action="store_true", help="also measure peak scratch memory")
+    add[report]("--budget", type=float, default=0.5, help="seconds of repeats for a case (0.5)")
     add[report]("--markdown", action="store_true", help="print a Markdown table")
     add[report]("--json", type=Path, metavar="FILE", help="save the results")
     add[report]("--load", type=Path, metavar="FILE", help="show saved results, and time nothing")

@@ -33,7 +33,7 @@ def draw(results, path):
         note = f"{duration(row['ours'])} vs {peer.split(',')[0]} {duration(row['peers'][peer])}"
         axes.annotate(note, (1, place), xycoords=("axes fraction", "data"), color=GREY, **beside)
 
-    low, high = min(*ratios, 1) / 1.1, max(*ratios, 2) * 2.5
+    low, high = min(*ratios, 1) / 1.1, max(*ratios, 2) * 3.5
     ticks = [tick for tick in (0.1, 0.5, 1, 2, 5, 10, 30, 100, 1000) if low <= tick <= high]
     axes.set(xscale="log", xlim=(low, high), ylim=(-0.7, len(rows) - 0.3))
     axes.set_xticks(ticks, [f"{tick:,g}x" for tick in ticks])

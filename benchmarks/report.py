@@ -35,18 +35,20 @@ def check_peers(case, ours, peers):
     return seconds
 
 
-def run(case, memory=False, budget=0.5):
+def run(case, memory, budget):
     """Measure one case, for about `budget` seconds once the answers are checked."""
     for call in case.small().peers().values():
         call()  # some peers compile on first use
     ours, floor, peers = case.ours(), case.floor_call(), case.peers()
     seconds = check_peers(case, ours, peers)
-    fastest = min(seconds.values(), default=0)
-    # A short run may have been unlucky, and costs little to repeat.
-    cutoff = max(HOPELESS * fastest, budget / 5)
-    rivals = {n: call for n, call in peers.items() if seconds[n] <= cutoff or n in case.against}
-    least = 1 if fastest > 2 * budget else 3
-    best = interleave({"ours": ours, "floor": floor, **rivals}, budget, least)
+    # A hopeless peer is not worth repeating, unless it is cheap: its first run may be unlucky.
+    close = max(HOPELESS * min(seconds.values(), default=0), budget / 5)
+    rivals = {
+        name: call
+        for name, call in peers.items()
+        if seconds[name] <= 1.5 * budget and (seconds[name] <= close or name in case.against)
+    }
+    best = interleave({"ours": ours, "floor": floor, **rivals}, budget)
     times = {
         "ours": best["ours"],
         "floor": best["floor"],
