@@ -24,6 +24,10 @@ _TITLES = {
     "flag": "outlier flag",
     "score": "outlier score",
     "excess": "excess beyond the outlier fences",
+    "lower": "lower outlier fence",
+    "upper": "upper outlier fence",
+    "center": "moving center",
+    "scale": "moving scale",
     "rank": "percentile rank",
     "log": "signed logarithm",
 }

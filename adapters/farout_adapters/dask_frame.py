@@ -22,7 +22,6 @@ from farout_kernels.compiling import Array
 from farout_kernels.driver import Reducer
 from farout_kernels.groups import Groups
 from farout_kernels.sheet import Block, Sheet, float_type
-from farout_kernels.verbs import InexactError
 
 _OBSTACLE = (
     "the columns of a dask table run through several partitions; "
@@ -163,6 +162,9 @@ class DaskFrameView(View):
                 "since rows pair by position; make it a column of the same table"
             )
 
+    def times(self, on: Any) -> Any:
+        raise ValueError("a duration needs the table's times in memory; compute() it first")
+
     def partitions(self, columns: list[Hashable]) -> list[Any]:
         """Return delayed tables of some columns and then the keys, reading nothing else."""
         table = self.data.to_frame() if self._empty.single else self.data[columns]
@@ -285,13 +287,9 @@ def _treat(
     def carry_out(plan: _Plan, piece: Piece) -> Any:
         if plan.by_lane is None:
             return piece.transform(plan.function, plan.dtype)
-        try:
-            return piece.apply(plan.function, plan.dtype, *map(piece.own, plan.by_lane))
-        except InexactError as error:
-            lane = np.asarray(piece.lanes)[error.lane]
-            raise ValueError(error.explain(layout.describe([lane]))) from None
+        return piece.apply(plan.function, plan.dtype, *map(piece.own, plan.by_lane))
 
-    return finish(view, {k: [carry_out(plan, p) for p in view.pieces] for k, plan in plans.items()})
+    return finish(view, {kind: view.map(partial(carry_out, plan)) for kind, plan in plans.items()})
 
 
 def _finish_with(method: str, view: View, results: Mapping[str, Results]) -> Any:

@@ -110,7 +110,7 @@ class PandasView(TableView):
         named = isinstance(key, pd.Series) and key.name in self._positions
         return named and key.equals(self._key(key.name))
 
-    def times(self) -> Any:
+    def _own_times(self) -> Any:
         return self.index
 
     def _assemble(self, results: Sequence[tuple[str, Results]], order: Array, names: Names) -> Any:

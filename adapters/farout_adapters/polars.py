@@ -58,7 +58,7 @@ class PolarsView(TableView):
             return None
         return as_key(self._series[self._positions[name]])
 
-    def times(self) -> Any:
+    def _own_times(self) -> Any:
         clocks = [each for each in self._series if each.dtype in (pl.Date, pl.Datetime)]
         return as_key(clocks[0]) if len(clocks) == 1 else None
 

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from farout_adapters.layouts import Layout, listing
-from farout_adapters.piece import Piece
+from farout_adapters.piece import Piece, map_pieces
 from farout_kernels.groups import Groups
 from farout_kernels.inputs import Axis
+from farout_kernels.verbs import InexactError
 
 if TYPE_CHECKING:
     from farout_adapters.grouping import Grouping
@@ -144,8 +145,23 @@ class View(ABC):
     def trim(self, flags: Results, aligned: Sequence[Any]) -> list[Any]:
         """Return the data and each aligned object, without the rows that have a flag."""
 
-    def times(self) -> Any:
-        """Return what labels the rows, for windows of a duration."""
+    def map(self, function: Callable[[Piece], Any]) -> Results:
+        """Compute a result for each piece, naming the lane if an integer would be altered."""
+
+        def run(piece: Piece) -> Any:
+            try:
+                return function(piece)
+            except InexactError as error:
+                lane = np.arange(self.layout.size)[piece.lanes][error.lane]
+                raise ValueError(error.explain(self.layout.describe([lane]))) from None
+
+        return map_pieces(run, self.pieces)
+
+    def times(self, on: Any) -> Any:
+        """Return the time of each row, for windows of a duration; None if there are none."""
+        return self._own_times() if on is None else self._keys(on)[0][0]
+
+    def _own_times(self) -> Any:
         return None
 
 

@@ -205,7 +205,7 @@ class XarrayView(View):
             if list(sizes) != list(self._key_sizes):
                 piece.groups = Groups(_spread(groups.codes, self._key_sizes, sizes), groups.count)
 
-    def times(self) -> Any:
+    def _own_times(self) -> Any:
         return self.data.indexes.get(self._only_dim("a duration"))
 
     def _results(self, results: Results, kind: str) -> dict[Hashable, xr.Variable]:

@@ -20,6 +20,7 @@ from farout_kernels.inputs import (
     whole_number,
 )
 from farout_kernels.lanes import Lanes
+from farout_kernels.medcouple import medcouples
 from farout_kernels.order import MEDIAN, NORMAL_SCALE, levels, quantiles_of_lane
 from farout_kernels.ranks import check_ties, rank_lanes
 from farout_kernels.sheet import FLOAT64, Sheet
@@ -274,6 +275,32 @@ def percentile_rank(x: ArrayLike, axis: Axis = 0, ties: str = "average") -> Arra
     """
     check_ties(ties)
     return masked_like(x, rank_lanes(_sheet(x, axis, ordered=ties == "first"), ties))
+
+
+def medcouple(x: ArrayLike, axis: Axis = 0) -> Any:
+    """Compute the medcouple of the finite values: a robust skewness, from -1 to 1.
+
+    It is exact, with ties at the median treated as Brys, Hubert and Struyf (2004) define, and
+    takes O(n log n) time.
+
+    Parameters
+    ----------
+    x : array_like
+        Real numbers.
+    axis : int, tuple of int or None
+        The axes to reduce; None pools everything.
+
+    Returns
+    -------
+    float64 or ndarray
+
+    Examples
+    --------
+    >>> from farout.kernels import medcouple
+    >>> medcouple([[1, 1], [2, 2], [3, 3], [4, 6], [5, 10]]).round(3)
+    array([0. , 0.5])
+    """
+    return _reduce(_sheet(x, axis), lambda lanes: medcouples(lanes.in_order()), 1, sort=True)[0]
 
 
 def mad_factor(scale: float | str) -> float:

@@ -16,7 +16,7 @@ from farout_kernels.intrinsics import accumulate
 from farout_kernels.segments import Tile
 from farout_kernels.sheet import FLOAT32, Sheet, float_type
 from farout_kernels.threads import parallel_map, spans
-from farout_kernels.verbs import _to_float32
+from farout_kernels.verbs import to_float32
 
 _TILE = 1 << 17
 """Values visited at a time. It is fixed, so that rounding does not depend on the threads."""
@@ -51,7 +51,7 @@ def take_census(
     """
     block, pairs = sheet.block, len(fences)
     if float_type(block.values.dtype) == FLOAT32:
-        fences = _to_float32(fences).astype(np.float64)
+        fences = to_float32(fences).astype(np.float64)
     given = np.concatenate([fences, frames])
     given = sheet.fold_lanes(given.reshape(2 * len(given), *sheet.lane_shape))
     sums = np.zeros((2 * pairs + 2, 4, *block.values.shape[:2]))

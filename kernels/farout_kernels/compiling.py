@@ -8,7 +8,6 @@ from types import FunctionType
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
-import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 from numpy.typing import NDArray
@@ -19,6 +18,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Kernels allocate nothing, so they go without reference counts and a slice costs nothing.
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 _ARGUMENT = re.compile(r"(out )?(\w+)(?:\[(.*?)\])?")
+_TYPE_NAMES = {"d": "f8", "f": "f4", "?": "b1"}
 _KERNELS: list["Kernel"] = []
 # Read on import: by the first call, an upgrade may have replaced the sources that are running.
 _SOURCES_DIGEST = hashlib.sha256(
@@ -29,19 +29,21 @@ _SOURCES_DIGEST = hashlib.sha256(
 class Kernel:
     """A function that runs compiled, without the GIL. See `kernel`."""
 
-    def __init__(self, function: Callable[..., Any], signature: str) -> None:
+    def __init__(self, function: Callable[..., Any], signature: str, codes: str = "df") -> None:
         self._function = cast(FunctionType, function)
         self._signature = signature
+        self._codes = codes if "T" in signature else "d"
         self._compiled: dict[str, Callable[..., Any]] = {}
         _KERNELS.append(self)
 
     def __call__(self, *arguments: Any) -> Any:
-        code = "f" if arguments[0].dtype.char == "f" else "d"
+        code = arguments[0].dtype.char
+        code = code if code in self._codes else "d"
         return (self._compiled.get(code) or self._version(code))(*arguments)
 
     def precompile(self) -> None:
         """Compile every version that a call could ask for."""
-        for code in "df" if "T" in self._signature else "d":
+        for code in self._codes:
             self._version(code)
 
     def _version(self, code: str) -> Callable[..., Any]:
@@ -51,7 +53,7 @@ class Kernel:
         return self._compiled[code]
 
     def _compile(self, code: str) -> Callable[..., Any]:
-        signature = self._signature.replace("T", f"f{np.dtype(code).itemsize}")
+        signature = self._signature.replace("T", _TYPE_NAMES[code])
         types = tuple(_numba_type(*argument) for argument in _ARGUMENT.findall(signature))
         # Numba names its cache files after the function. A name for each signature and state of
         # the sources means no stale code, and no file that two processes fill differently.
@@ -67,15 +69,15 @@ class Kernel:
         return cast(Callable[..., Any], compiled)
 
 
-def kernel(signature: str) -> Callable[[Function], Function]:
+def kernel(signature: str, codes: str = "df") -> Callable[[Function], Function]:
     """Declare a kernel, with its arguments in Numba's notation.
 
-    ``T`` is the float type of the first argument. Arrays are read-only unless marked ``out``,
-    so that writable and read-only inputs share one compiled version.
+    ``T`` is the type of the first argument: one of NumPy's `codes`. Arrays are read-only unless
+    marked ``out``, so that writable and read-only inputs share one compiled version.
     """
 
     def declare(function: Function) -> Function:
-        return cast(Function, Kernel(function, signature))
+        return cast(Function, Kernel(function, signature, codes))
 
     return declare
 

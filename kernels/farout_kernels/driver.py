@@ -125,6 +125,9 @@ class _BlockChunks:
         block = self._block
         return parallel_map(lambda rows: function(Tile(block[:, :, rows]).segments), self._spans)
 
+    def whole(self) -> Segments:
+        return self._whole or Tile(self._block).segments
+
     def sample(self) -> Sample:
         if self._sample is None:
             block = self._block

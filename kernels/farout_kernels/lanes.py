@@ -45,7 +45,7 @@ class Lanes(Statistics, Protocol):
     def without(self, value: Array) -> "Lanes":
         """Drop every copy of one value from each lane."""
 
-    def tails(self, depth: Array) -> tuple[Segments, Array]:
+    def tails(self, depth: int) -> tuple[Segments, Array]:
         """Return the `depth` lowest and highest values, sorted, and a summary of the rest."""
 
     def in_order(self) -> Segments:

@@ -13,6 +13,7 @@ from farout_kernels.order import MEDIAN
 from farout_kernels.segments import Segments
 from farout_kernels.selection import Sample, select_quantiles
 from farout_kernels.sifting import Sifted, sift
+from farout_kernels.sorted_lanes import SortedLanes, sort_copy
 
 Result = TypeVar("Result")
 
@@ -27,6 +28,9 @@ class Chunks(Protocol):
 
     def sample(self) -> Sample:
         """Return random values of each lane, the same ones each time."""
+
+    def whole(self) -> Segments:
+        """Return all values at once, or raise if they are not in memory."""
 
 
 class Subset(NamedTuple):
@@ -121,11 +125,17 @@ class ScannedLanes:
         excluded = np.vstack([subset.excluded, value])
         return self._on(subset._replace(excluded=excluded), self._size)
 
-    def tails(self, depth: Array) -> tuple[Segments, Array]:
-        raise NotImplementedError
+    def tails(self, depth: int) -> tuple[Segments, Array]:
+        found = self._map(partial(_tails_of, depth))
+        ends, middle = _tails_of(depth, _joined([each for each, _ in found]))
+        middle = moments.merge_all([middle, *[each for _, each in found]])
+        self._count = middle[0].astype(np.int64) + ends.stops - ends.starts
+        return ends, middle
 
     def in_order(self) -> Segments:
-        raise NotImplementedError
+        segments = sort_copy(self._subset.read(self._chunks.whole()))
+        self._count = segments.stops - segments.starts
+        return segments
 
     def _select(self, sample: Sample, levels: Array, sample_limit: float, centers: Array) -> Array:
         def scan(brackets: Array, shares: Array | None) -> list[Sifted]:
@@ -166,6 +176,19 @@ class ScannedLanes:
         return sample._replace(
             values=values if packed else values[lanes], lengths=sample.lengths[lanes]
         )
+
+
+def _tails_of(depth: int, chunk: Segments) -> tuple[Segments, Array]:
+    return SortedLanes(sort_copy(chunk)).tails(depth)
+
+
+def _joined(parts: list[Segments]) -> Segments:
+    """Join each lane's segments from several parts, none of which has gaps."""
+    sizes = np.array([part.stops - part.starts for part in parts])
+    lanes = np.tile(np.arange(sizes.shape[1]), len(parts)).repeat(sizes.ravel())
+    values = np.concatenate([part.values for part in parts])[np.argsort(lanes)]
+    totals = sizes.sum(axis=0)
+    return Segments(values, totals.cumsum() - totals, totals.cumsum())
 
 
 def _on_subset(function: Callable[[Segments], Result], subset: Subset, chunk: Segments) -> Result:

@@ -94,7 +94,7 @@ def _side_by_side(floats: Array, interleaved: bool) -> Array:
     return out
 
 
-@kernel("T[:, :, :], out T[:, :, :]")
+@kernel("T[:, :, :], out T[:, :, :]", "df?")
 def _transpose(source: Array, out: Array) -> None:
     """Copy from memory that runs along axis 1 to memory that runs along axis 2."""
     outer, inner, rows = source.shape
@@ -122,7 +122,7 @@ def _gather(source: Array, rows: Array, burst: int, out: Array) -> None:
                     slots[slot] = lane[np.uint64(some[slot])] if some[slot] >= 0 else np.nan
 
 
-@kernel("T[:, ::1], i8[::1], i8, out T[:, :, :]")
+@kernel("T[:, ::1], i8[::1], i8, out T[:, :, :]", "df?")
 def _scatter(source: Array, rows: Array, burst: int, out: Array) -> None:
     outer, inner, _ = out.shape
     for o in range(outer):

@@ -7,6 +7,7 @@ from farout_kernels.compiling import Array, kernel
 from farout_kernels.lanes import INDICATOR, LARGEST, kinds_of_value
 from farout_kernels.order import narrow, sorted_median_and_mad, sorted_quantiles
 from farout_kernels.segments import Segments, Tile
+from farout_kernels.threads import parallel_map
 
 _FINITE = np.array([-LARGEST]), np.array([LARGEST])
 _ORDERED = np.array([-np.inf]), np.array([np.inf])
@@ -61,7 +62,7 @@ class SortedLanes:
         copies = narrowed(self.in_order(), value, value)
         return SortedLanes(cut_out(self.in_order(), copies))
 
-    def tails(self, depth: Array) -> tuple[Segments, Array]:
+    def tails(self, depth: int) -> tuple[Segments, Array]:
         values, starts, stops = self.in_order()
         first = np.minimum(starts + depth, stops)
         middle = Segments(values, first, np.maximum(stops - depth, first))
@@ -86,6 +87,21 @@ def narrowed(segments: Segments, lower: Array, upper: Array) -> Segments:
     result = Segments(segments.values, segments.starts.copy(), segments.stops.copy())
     narrow(*result, lower, upper)
     return result
+
+
+def sort_copy(segments: Segments) -> Segments:
+    """Return the finite values of a few long segments, sorted."""
+    values, starts, stops = segments
+    sizes = stops - starts
+    out = Segments(np.empty(sizes.sum(), values.dtype), sizes.cumsum() - sizes, sizes.cumsum())
+
+    def sort(lane: int) -> None:
+        copy = out.values[out.starts[lane] : out.stops[lane]]
+        copy[:] = values[starts[lane] : stops[lane]]
+        copy.sort()
+
+    parallel_map(sort, range(len(starts)))
+    return narrowed(out, *_FINITE)
 
 
 def cut_out(segments: Segments, parts: Segments) -> Segments:

@@ -152,14 +152,11 @@ def apply_verb(
 
     def run(index: tuple[slice, slice, slice]) -> None:
         parameters = [each[:, index[0], index[1]] for each in folded]
-        part = block[index]
         apply_to_block(
-            verb, part, codes[index[2]], parameters, out[index], across=block.interleaved
+            verb, block[index], codes[index[2]], parameters, out[index], across=block.interleaved
         )
-        if verb.keeps_values and (found := first_altered(part, out[index])):
-            lanes = np.arange(block.lanes).reshape(1, *sheet.lane_shape)
-            lane = sheet.fold_lanes(lanes)[0][index[:2]][found[:2]]
-            raise InexactError(int(part.values[found]), int(lane))
+        if verb.keeps_values:
+            refuse_altered(sheet, index, out)
 
     parallel_map(run, chunks_of(block))
     return sheet.unfold(out)
@@ -172,7 +169,7 @@ def apply_to_block(
     values = block.floats()
     lower, upper, center, scale = fences
     if values.dtype == FLOAT32:
-        lower, upper = _to_float32(lower), _to_float32(upper)
+        lower, upper = to_float32(lower), to_float32(upper)
     if across:
         values, out = values.transpose(0, 2, 1), out.transpose(0, 2, 1)
     if values.strides[2] != values.itemsize:
@@ -209,18 +206,20 @@ def chunks_of(block: Block) -> list[tuple[slice, slice, slice]]:
     return [(*index, part) for index in block.split(lanes) for part in spans(block.rows, rows)]
 
 
-def first_altered(block: Block, results: Array) -> tuple[int, ...] | None:
-    """Find an integer whose result is merely that integer, rounded to a different float."""
+def refuse_altered(sheet: Sheet, index: tuple[slice, ...], out: Array) -> None:
+    """Raise for an integer whose result is merely that integer, rounded to a different float."""
+    block = sheet.block[index]
     if not block.has_wide_integers():
-        return None
+        return
     values, floats = block.values, block.floats()
     in_range = floats < float(np.iinfo(values.dtype).max)
     exact = in_range & (np.where(in_range, floats, 0).astype(values.dtype) == values)
-    altered = np.argwhere((results == floats) & ~exact)
-    return tuple(altered[0]) if len(altered) else None
+    for outer, inner, row in np.argwhere((out[index] == floats) & ~exact)[:1]:
+        lanes = sheet.fold_lanes(np.arange(sheet.block.lanes).reshape(1, *sheet.lane_shape))[0]
+        raise InexactError(int(values[outer, inner, row]), int(lanes[index[:2]][outer, inner]))
 
 
-def _to_float32(fence: Array) -> Array:
+def to_float32(fence: Array) -> Array:
     """Round fences, keeping the finite ones finite."""
     largest = np.finfo(np.float32).max
     return np.where(np.isinf(fence), fence, fence.clip(-largest, largest)).astype(np.float32)

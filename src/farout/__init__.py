@@ -11,12 +11,14 @@ array([5., 7.])
 """
 
 from farout import kernels
+from farout._advanced_rules import ESD, AdjustedBoxplot, SigmaClip
 from farout._audit.report import Audit, audit
 from farout._features import Features, features, fit_features, signed_log
 from farout._fences import Fences
 from farout._fitting import FitWarning, fit
 from farout._one_shot import clip, excess, flag, impute, mask, score, trim
 from farout._ranks import Ranks, fit_ranks, percentile_rank
+from farout._rolling import Rolling, rolling
 from farout._rules import IQR, MAD, Fixed, Quantiles, Rule, ZScore
 from farout._storage import load
 from farout_kernels.compiling import precompile
@@ -25,8 +27,10 @@ from farout_kernels.threads import get_num_threads, set_num_threads
 __version__ = "0.1.0"
 
 __all__ = [
+    "ESD",
     "IQR",
     "MAD",
+    "AdjustedBoxplot",
     "Audit",
     "Features",
     "Fences",
@@ -34,7 +38,9 @@ __all__ = [
     "Fixed",
     "Quantiles",
     "Ranks",
+    "Rolling",
     "Rule",
+    "SigmaClip",
     "ZScore",
     "audit",
     "clip",
@@ -51,6 +57,7 @@ __all__ = [
     "mask",
     "percentile_rank",
     "precompile",
+    "rolling",
     "score",
     "set_num_threads",
     "signed_log",

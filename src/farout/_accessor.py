@@ -34,4 +34,5 @@ class Accessor:
     signed_log = _method(farout.signed_log)
     features = _method(farout.features)
     fit_features = _method(farout.fit_features)
+    rolling = _method(farout.rolling)
     fit_ranks = _method(farout.fit_ranks)

@@ -109,22 +109,13 @@ def _fit_lanes(rule: Rule, zero_spread: ZeroSpread, lanes: Lanes) -> Array:
             table[:, flat] = _widened(rule, lanes.select(flat), table[:, flat])
         elif len(flat):
             table[SCALE, flat], table[STATUS, flat] = 1, Status.COLLAPSED
-    open_sides(rule, table[LOWER], table[UPPER])
+    rule.open(table[LOWER], table[UPPER])
     if not table[COUNT].all():
         empty = table[COUNT] == 0
         table[STATUS, empty] = Status.EMPTY
         if rule.learns:
             table[:COUNT, empty] = np.nan
     return table
-
-
-def open_sides(rule: Rule, lower: Array, upper: Array) -> None:
-    """Remove, in place, the fences that a rule does not have."""
-    for is_open, fence, infinity in zip(
-        rule.open_sides, (lower, upper), (-np.inf, np.inf), strict=True
-    ):
-        if is_open:
-            fence[~np.isnan(fence)] = infinity
 
 
 def _widened(rule: Rule, lanes: Lanes, table: Array) -> Array:

@@ -24,7 +24,6 @@ from farout._saving import Saveable
 from farout._typing import Data, verb_method
 from farout_adapters import view_of
 from farout_adapters.layouts import Layout
-from farout_adapters.piece import Piece, map_pieces
 from farout_adapters.record import RecordView
 from farout_adapters.view import Results, View
 from farout_kernels import verbs
@@ -357,16 +356,8 @@ class Fences(Saveable):
         return rebuild(view, verb, self._results(verb, view))
 
     def _results(self, verb: Verb, view: View) -> Results:
-        def apply(piece: Piece) -> Any:
-            try:
-                return piece.apply(
-                    partial(apply_fences, verb), verb.result_type, piece.own(self._table[:COUNT])
-                )
-            except verbs.InexactError as error:
-                lane = np.arange(self._layout.size)[piece.lanes][error.lane]
-                raise ValueError(error.explain(self._layout.describe([lane]))) from None
-
-        return map_pieces(apply, view.pieces)
+        function, fences = partial(apply_fences, verb), self._table[:COUNT]
+        return view.map(lambda piece: piece.apply(function, verb.result_type, piece.own(fences)))
 
     def _trim(self, view: View, aligned: Sequence[Any]) -> Any:
         cut = view.trim(self._results(verbs.flag, view), aligned)

@@ -57,12 +57,23 @@ class Rule(ABC):
 
     @abstractmethod
     def estimate(self, lanes: Any) -> Estimate:
-        """Return the textbook fences of some lanes; `open_sides` is applied later."""
+        """Return the textbook fences of some lanes; `open` is applied later."""
 
     @property
     def open_sides(self) -> tuple[bool, bool]:
         """Whether there is no lower fence, and whether there is no upper one."""
         return False, False
+
+    @property
+    def multiples(self) -> tuple[float, float]:
+        """How far the lower fence and the upper one move out for each unit of scale."""
+        return 0.0, 0.0
+
+    def open(self, lower: Array, upper: Array) -> None:
+        """Remove, in place, the fences that this rule does not have."""
+        for is_open, fence, sign in zip(self.open_sides, (lower, upper), (-1, 1), strict=True):
+            if is_open:
+                fence[~np.isnan(fence)] = sign * np.inf
 
     def _set(self, **checked: Any) -> None:
         for name, value in checked.items():
@@ -95,7 +106,6 @@ class MultipleRule(Rule):
 
     @property
     def multiples(self) -> tuple[float, float]:
-        """`k` for the lower fence and for the upper one."""
         return self.k if isinstance(self.k, tuple) else (self.k, self.k)
 
     def _round(self, center: Array, scale: Array) -> Estimate:
