@@ -13,7 +13,7 @@ from farout_kernels.compiling import Array
 from farout_kernels.groups import Groups
 from farout_kernels.lanes import Lanes
 from farout_kernels.scanned_lanes import ScannedLanes
-from farout_kernels.segments import Segments, Tile
+from farout_kernels.segments import GroupTile, Segments, Tile, by_group
 from farout_kernels.selection import Sample
 from farout_kernels.sheet import Block
 from farout_kernels.threads import spans
@@ -120,9 +120,10 @@ def _segments(
     chosen = np.where((groups.start <= codes) & (codes < groups.stop), codes - groups.start, -1)
     count = groups.stop - groups.start
     slots = 2 * len(codes) + 1  # room for all rows, with their padding
-    (batch,) = Groups(chosen, count).batches(slots, slots)
+    some = Groups(chosen, count)
+    (batch,) = some.batches(slots, slots)
     in_order = np.arange(block.lanes)[:, None] * count + np.argsort(batch.groups)
-    return Tile(block, batch).segments.select(in_order.ravel())
+    return GroupTile(by_group(block, some), some, batch).segments.select(in_order.ravel())
 
 
 def _draw(segments: Segments, quota: int, seed: int) -> _Draws:

@@ -117,11 +117,18 @@ def as_series(key: Any) -> "pd.Series[Any]":
 
 
 def _factorise_one(key: Any, sort: bool) -> "tuple[Array, Labels]":
+    series = as_series(key)
+    # pandas heeds the hint for arrays only, and without it sizes its table for a key in each row.
+    values: Any = (
+        series.to_numpy()
+        if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iufM"
+        else series
+    )
     try:
-        codes, uniques = pd.factorize(as_series(key), sort=sort)
+        codes, uniques = pd.factorize(values, sort=sort, size_hint=1024)
     except TypeError as error:
         raise TypeError(f"by must hold plain labels of one type ({error})") from None
-    labels = pd.Index(uniques, name=getattr(key, "name", None), tupleize_cols=False)
+    labels: Labels = pd.Index(uniques, name=getattr(key, "name", None), tupleize_cols=False)
     if _distinct_values(labels).inferred_type == "date":  # which would match no timestamp
         labels = pd.to_datetime(labels.astype(object))
     return codes, labels

@@ -7,9 +7,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from farout_kernels import verbs
+from farout_kernels import lone_lane, verbs
 from farout_kernels.compiling import Array
-from farout_kernels.driver import LONG_LANE, reduce_lanes
+from farout_kernels.driver import reduce_lanes
 from farout_kernels.inputs import (
     Axis,
     axes_of,
@@ -19,13 +19,15 @@ from farout_kernels.inputs import (
     real_values,
     whole_number,
 )
-from farout_kernels.lanes import Lanes
+from farout_kernels.lanes import LARGEST, Lanes
+from farout_kernels.lone_lane import is_lone_lane
 from farout_kernels.medcouple import medcouples
-from farout_kernels.order import MEDIAN, NORMAL_SCALE, levels, quantiles_of_lane
+from farout_kernels.order import MEDIAN, NORMAL_SCALE, levels
 from farout_kernels.ranks import check_ties, rank_lanes
-from farout_kernels.sheet import FLOAT64, Sheet
+from farout_kernels.sheet import Sheet
 
 _MOST_LEVELS_SCANNED = 12
+_SCALARS = (float, int)
 
 
 def quantile(x: ArrayLike, q: ArrayLike, axis: Axis = 0, method: str = "linear") -> Any:
@@ -109,6 +111,8 @@ def mad(x: ArrayLike, axis: Axis = 0, scale: float | Literal["normal"] = 1.0) ->
     1.0
     """
     factor = mad_factor(scale)
+    if is_lone_lane(x, axis):
+        return np.float64(lone_lane.quantiles(x, MEDIAN[:0]).item() * factor)
     raw = _reduce(_sheet(x, axis), lambda lanes: lanes.median_and_mad()[1], 1, infinities=True)[0]
     with np.errstate(over="ignore"):
         return raw * factor
@@ -172,6 +176,9 @@ def zscore(x: ArrayLike, axis: Axis = 0, ddof: int = 0) -> Array:
     array([[-1.,  0.],
            [ 1.,  0.]])
     """
+    if is_lone_lane(x, axis) and type(ddof) is int and not ddof:
+        count, center, _, spread = lone_lane.summary(x)
+        return lone_lane.apply(verbs.score, x, center if count else np.nan, spread or 1.0)
     ddof, sheet = whole_number(ddof, "ddof", 0), _sheet(x, axis)
 
     def statistics(lanes: Lanes) -> Array:
@@ -214,6 +221,14 @@ def clip(
     array([[ 2., 50.],
            [ 8., 60.]])
     """
+    if (
+        is_lone_lane(x)
+        and out is None
+        and isinstance(lower, _SCALARS)
+        and isinstance(upper, _SCALARS)
+        and -LARGEST <= lower <= upper <= LARGEST
+    ):
+        return lone_lane.apply(verbs.clip, x, lower, upper)
     values, missing = real_values(x)
     low, high = _filled(lower, "lower"), _filled(upper, "upper")
     try:
@@ -330,16 +345,10 @@ def _checked_levels(fractions: tuple[float, ...], method: str) -> Array:
 
 
 def _quantiles(x: ArrayLike, wanted: Array, axis: Axis) -> Array:
-    values, missing = real_values(x)
-    axes = (0,) if type(axis) is int and axis == 0 and values.ndim else axes_of(axis, values.ndim)
-    if len(axes) == values.ndim and values.size < LONG_LANE and missing is None:
-        # For one short lane, the driver would take longer than the work.
-        lane, out = values.astype(FLOAT64, order="C").ravel(), np.empty(len(wanted))
-        lane.sort()
-        quantiles_of_lane(lane, wanted, out)
-        return out
+    if is_lone_lane(x, axis):
+        return lone_lane.quantiles(x, wanted)[:-1]
     return _reduce(
-        Sheet(values, axes, missing),
+        _sheet(x, axis),
         lambda lanes: lanes.quantiles(wanted),
         len(wanted),
         infinities=True,

@@ -10,7 +10,7 @@ from farout_kernels.compiling import Array
 from farout_kernels.groups import Batch, Groups
 from farout_kernels.lanes import Lanes
 from farout_kernels.scanned_lanes import ScannedLanes
-from farout_kernels.segments import Segments, Tile
+from farout_kernels.segments import GroupTile, Segments, Tile, by_group
 from farout_kernels.selection import Sample
 from farout_kernels.sheet import Block, Sheet
 from farout_kernels.sorted_lanes import SortedLanes
@@ -29,6 +29,8 @@ TILE = 1 << 18
 """Values sorted at a time: few enough for the cache, enough to hide the interpreter."""
 CHUNK = 1 << 20
 """Values scanned at a time."""
+_FEWEST_SCANNED = 8
+"""A scan takes as long to set up as sorting this many of the shortest long lanes."""
 _LEAST_TASK = 1 << 15
 _LANES_SIDE_BY_SIDE = 64
 
@@ -58,19 +60,19 @@ def reduce_lanes(
         return function(ScannedLanes(_BlockChunks(long), long.lanes, infinities=infinities))
 
     def reduce_tile(tile: Tile, index: Index, batch: Batch | None) -> None:
-        if batch and len(batch.groups) == 1 and len(batch.rows) >= LONG_GROUP and not sort:
+        if batch and len(batch.groups) == 1 and tile.values.shape[1] >= LONG_GROUP and not sort:
             # Lane by lane, so that sums round alike however many lanes the tile was given.
             found = [scanned(Block(lane[None, None])) for lane in tile.values]
             put_lanes(out, np.stack(found, axis=1), index, batch)
         else:
             put_lanes(out, function(SortedLanes(tile, infinities=infinities)), index, batch)
 
-    if groups or sort or block.rows < LONG_LANE:
+    if groups or sort or block.rows < LONG_LANE or block.values.size < LONG_LANE * _FEWEST_SCANNED:
         walk_tiles(block, groups, reduce_tile)
     else:
         # Lanes that share cache lines are read together. The split is the same for any number
         # of threads, and so is the rounding of sums.
-        lanes = max(CHUNK // block.rows, _LANES_SIDE_BY_SIDE if block.interleaved else 1)
+        lanes = max(CHUNK // 2 // block.rows, _LANES_SIDE_BY_SIDE if block.interleaved else 1)
         parallel_map(
             lambda index: put_lanes(out, scanned(block[index]), index, None), block.split(lanes)
         )
@@ -101,8 +103,8 @@ def walk_tiles(
     batches = groups.batches(max(size // lanes, 1), LONG_GROUP)
 
     def visit_batches(index: Index) -> None:
-        floats = Block(block[index].floats())
-        parallel_map(lambda batch: visit(Tile(floats, batch), index, batch), batches)
+        arranged = by_group(block[index], groups)
+        parallel_map(lambda batch: visit(GroupTile(arranged, groups, batch), index, batch), batches)
 
     parallel_map(visit_batches, block.split(lanes))
 

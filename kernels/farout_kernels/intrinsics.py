@@ -11,7 +11,8 @@ from numba.extending import intrinsic
 
 WORD = 64
 """How many values one comparison covers: one for each bit of its result."""
-_CACHE_LINE = 64
+LINE = 8
+"""How many float64 fill a cache line."""
 
 
 def _operation(typer: Callable[..., Any]) -> Callable[..., Any]:
@@ -48,21 +49,21 @@ bits_up_to = _comparison("<=")
 
 
 @_operation
-def prefetch_word(_: Any, values: Any, at: Any) -> Any:
-    """Start loading ``values[at : at + WORD]`` into the cache; it is harmless out of bounds."""
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start loading ``array[index]`` into the cache, for a tuple; it is harmless out of bounds."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(values)(context, builder, arguments[0]).data
+        native = context.make_array(array)(context, builder, arguments[0])
+        at = cgutils.unpack_tuple(builder, arguments[1])
+        address = cgutils.get_item_pointer(context, builder, array, native, at)
         pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
-        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        start = builder.bitcast(builder.gep(data, [arguments[1]]), pointer)
-        for offset in range(0, WORD * values.dtype.bitwidth // 8, _CACHE_LINE):
-            line = builder.gep(start, [number(offset)])
-            builder.call(prefetch, [line, number(0), number(3), number(1)])  # read, keep, data
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for_reading, keep, as_data = number(0), number(3), number(1)
+        builder.call(function, [builder.bitcast(address, pointer), for_reading, keep, as_data])
         return context.get_dummy_value()
 
-    return types.none(values, types.int64), generate
+    return types.none(array, types.UniTuple(types.int64, array.ndim)), generate
 
 
 @_operation

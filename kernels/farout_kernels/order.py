@@ -115,13 +115,12 @@ def median_and_mad_of(lane: Array) -> tuple[float, float]:
     rank, weight = (count - 1) // 2, 0.0 if count & 1 else 0.5
     median = interpolate(np.float64(lane[rank]), np.float64(lane[count // 2]), weight, _MEDIAN)
     # The rank + 1 values nearest the median are a run of the lane: bisect for its start.
-    start, last = 0, count - rank - 1
-    while start < last:
-        middle = (start + last) >> 1
-        if median - lane[middle] > distance(lane[middle + rank + 1], median):
-            start = middle + 1
-        else:
-            last = middle
+    start, choices = 0, count - rank
+    while choices > 1:
+        half = choices >> 1
+        first, beyond = lane[np.uint64(start + half - 1)], lane[np.uint64(start + half + rank)]
+        start += half * (median - first > distance(beyond, median))
+        choices -= half
     low = max(distance(lane[start], median), distance(lane[start + rank], median))
     before = distance(lane[start - 1], median) if start > 0 else np.inf
     after = distance(lane[start + rank + 1], median) if start + rank + 1 < count else np.inf
@@ -170,11 +169,3 @@ def sorted_median_and_mad(values: Array, starts: Array, stops: Array, out: Array
     """Fill the two rows of `out`."""
     for i in range(len(starts)):
         out[0, i], out[1, i] = median_and_mad_of(values[starts[i] : stops[i]])
-
-
-@kernel("f8[::1], f8[:, ::1], out f8[::1]")
-def quantiles_of_lane(values: Array, wanted: Array, out: Array) -> None:
-    """Fill ``out[level]`` from one sorted lane that may end in NaN."""
-    lane = values[: count_below(values, np.inf, True)]
-    for level in range(len(wanted)):
-        out[level] = quantile_of(lane, wanted[level, 0], int(wanted[level, 1]))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from farout_kernels.compiling import Array, kernel
+from farout_kernels.compiling import Array, helper, kernel
 from farout_kernels.driver import Index, walk_tiles
 from farout_kernels.groups import Batch
 from farout_kernels.ordering import order_of
@@ -65,10 +65,15 @@ def _exactly_ordered(block: Block) -> Block:
 @kernel("b1[::1], i8[::1], i8[::1], out i8[::1]")
 def _count_distinct(tied: Array, starts: Array, stops: Array, out: Array) -> None:
     for s in range(len(starts)):
-        same, repeats = tied[starts[s] : stops[s]], 0
-        for i in range(len(same)):
-            repeats += same[i]
-        out[s] = len(same) - repeats
+        out[s] = stops[s] - starts[s] - _count_ties(tied[starts[s] : stops[s]])
+
+
+@helper
+def _count_ties(tied: Array) -> int:
+    count = 0
+    for i in range(len(tied)):
+        count += tied[i]
+    return count
 
 
 @kernel("i8[::1], i8, b1[::1], i8[::1], i8[::1], i8[::1], i8[::1], i8, out f8[::1]")
@@ -87,10 +92,14 @@ def _assign(
     for s in range(len(starts)):
         lane, same = entries[starts[s] : stops[s]], tied[starts[s] : stops[s]]
         total, offset = float(totals[s]), before[s]
+        if method == _FIRST or _count_ties(same) == 0:
+            for i in range(len(lane)):
+                out[np.uint64(lane[i] & row_mask)] = (offset + i + 1) / total
+            continue
         start, distinct = 0, 0
         while start < len(lane):
             stop = start + 1
-            while stop < len(lane) and same[np.uint64(stop)] and method != _FIRST:
+            while stop < len(lane) and same[np.uint64(stop)]:
                 stop += 1
             distinct += 1
             low = distinct if method == _DENSE else stop if method == _MAX else start + 1

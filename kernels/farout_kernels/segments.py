@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from farout_kernels.compiling import Array, kernel
-from farout_kernels.groups import Batch
-from farout_kernels.sheet import Block
+from farout_kernels.groups import Batch, Groups
+from farout_kernels.intrinsics import LINE, prefetch
+from farout_kernels.sheet import Block, float_type
+from farout_kernels.threads import parallel_map, spans
 
-_BURST = 8
-"""Rows moved together when transposing: a cache line of float64."""
+_ROWS_PER_TASK = 1 << 20
 
 
 class Segments(NamedTuple):
@@ -27,26 +28,24 @@ class Segments(NamedTuple):
 
 
 class Tile:
-    """The lanes of a block, or of a batch of its groups, with each lane's values side by side.
+    """The lanes of a block, with each lane's values side by side.
 
-    With a batch, there is a segment for each group in each lane, groups changing fastest.
+    Attributes
+    ----------
+    values : ndarray
+        ``(lane, slot)``
+    segments : Segments
     """
 
-    def __init__(self, block: Block, batch: Batch | None = None) -> None:
-        floats, lanes = block.floats(), block.lanes
-        self._batch, self._interleaved = batch, block.interleaved
-        if batch is None:
-            self.values = _side_by_side(floats, self._interleaved).reshape(lanes, block.rows)
-            starts = np.arange(lanes, dtype=np.int64) * block.rows
-            stops = starts + block.rows
-        else:
-            self.values = np.empty((lanes, len(batch.rows)), floats.dtype)
-            _gather(floats, batch.rows, self._burst, self.values)
-            grid = np.arange(lanes)[:, None] * len(batch.rows) + batch.starts
-            starts, stops = grid.ravel(), (grid + batch.sizes).ravel()
+    def __init__(self, block: Block) -> None:
+        self._interleaved = block.interleaved
+        self.values = _side_by_side(block.floats(), block.interleaved).reshape(
+            block.lanes, block.rows
+        )
+        starts = np.arange(block.lanes, dtype=np.int64) * block.rows
         # An empty view shares no memory, yet may be read-only.
         self._borrowed = not self.values.size or np.may_share_memory(self.values, block.values)
-        self.segments = Segments(self.values.reshape(-1), starts, stops)
+        self.segments = Segments(self.values.reshape(-1), starts, starts + block.rows)
 
     def sorted(self) -> Segments:
         """Return the segments, each sorted with NaN last. The tile's own order may be lost."""
@@ -56,12 +55,7 @@ class Tile:
 
     def sort_alike(self, flat: Array) -> None:
         """Sort in place, segment by segment, an array that is laid out as the values are."""
-        table = flat.reshape(self.values.shape)
-        if self._batch is None:
-            table.sort()
-            return
-        for start, stop, width in self._batch.shelves:
-            table[:, start:stop].reshape(len(table), -1, width).sort()
+        flat.reshape(self.values.shape).sort()
 
     @contextmanager
     def results(self, out: Array, complete: bool = True) -> Iterator[Array]:
@@ -69,21 +63,63 @@ class Tile:
 
         Unless the borrower will fill it `complete`, it starts as NaN.
         """
-        direct = self._batch is None and out.flags.c_contiguous
+        direct = self._is_laid_out_as(out)
         flat = out.reshape(-1) if direct else np.empty(self.values.size, out.dtype)
         if not complete:
             flat.fill(np.nan)
         yield flat
-        if self._batch is not None:
-            _scatter(flat.reshape(self.values.shape), self._batch.rows, self._burst, out)
-        elif self._interleaved and not direct:
-            _transpose(flat.reshape(out.shape).transpose(0, 2, 1), out.transpose(0, 2, 1))
-        elif not direct:
-            out[...] = flat.reshape(out.shape)
+        if not direct:
+            self._store(flat.reshape(self.values.shape), out)
 
-    @property
-    def _burst(self) -> int:
-        return _BURST if self._interleaved else max(self.values.shape[1], 1)
+    def _is_laid_out_as(self, out: Array) -> bool:
+        return out.flags.c_contiguous
+
+    def _store(self, table: Array, out: Array) -> None:
+        if self._interleaved:
+            _transpose(table.reshape(out.shape).transpose(0, 2, 1), out.transpose(0, 2, 1))
+        else:
+            out[...] = table.reshape(out.shape)
+
+
+class GroupTile(Tile):
+    """One batch from `by_group`: a segment for each group in each lane, groups changing fastest."""
+
+    def __init__(self, arranged: Array, groups: Groups, batch: Batch) -> None:
+        self._groups, self._batch, self._borrowed = groups, batch, False
+        self.values = np.ascontiguousarray(arranged[:, batch.slots])
+        grid = np.arange(len(arranged))[:, None] * self.values.shape[1] + batch.starts
+        self.segments = Segments(
+            self.values.reshape(-1), grid.ravel(), (grid + batch.sizes).ravel()
+        )
+
+    def sort_alike(self, flat: Array) -> None:
+        table = flat.reshape(self.values.shape)
+        for start, stop, width in self._batch.shelves:
+            table[:, start:stop].reshape(len(table), -1, width).sort()
+
+    def _is_laid_out_as(self, out: Array) -> bool:
+        return False
+
+    def _store(self, table: Array, out: Array) -> None:
+        _to_rows(table, self._groups.rows[self._batch.slots], _burst(out), out)
+
+
+def by_group(block: Block, groups: Groups) -> Array:
+    """Copy a block to ``(lane, slot)``, with each group's values side by side and NaN between."""
+    out = np.empty((block.lanes, groups.width), float_type(block.values.dtype))
+    out[:, groups.padding] = np.nan
+
+    def move(rows: slice) -> None:
+        floats = block[:, :, rows].floats()
+        _to_slots(floats, groups.slots[rows], _burst(floats), out)
+
+    parallel_map(move, spans(block.rows, _ROWS_PER_TASK))
+    return out
+
+
+def _burst(folded: Array) -> int:
+    """Return how many rows of one lane to move before turning to the next."""
+    return LINE if Block(folded).interleaved else max(int(folded.shape[2]), 1)
 
 
 def _side_by_side(floats: Array, interleaved: bool) -> Array:
@@ -98,11 +134,14 @@ def _side_by_side(floats: Array, interleaved: bool) -> Array:
 def _transpose(source: Array, out: Array) -> None:
     """Copy from memory that runs along axis 1 to memory that runs along axis 2."""
     outer, inner, rows = source.shape
-    whole = rows - rows % _BURST
+    whole = rows - rows % LINE
     for o in range(outer):
-        for first in range(0, whole, _BURST):
+        for first in range(0, whole, LINE):
             for i in range(inner):
-                for offset in range(_BURST):
+                # Rows lie too far apart for the processor to guess the next ones.
+                prefetch(source, (o, i, first + LINE + i % LINE))
+                prefetch(out, (o, i + 2 * LINE, first))
+                for offset in range(LINE):
                     row = np.uint64(first + offset)
                     out[o, i, row] = source[o, i, row]
         for i in range(inner):
@@ -111,19 +150,21 @@ def _transpose(source: Array, out: Array) -> None:
 
 
 @kernel("T[:, :, :], i8[::1], i8, out T[:, ::1]")
-def _gather(source: Array, rows: Array, burst: int, out: Array) -> None:
+def _to_slots(source: Array, slots: Array, burst: int, out: Array) -> None:
     outer, inner, _ = source.shape
     for o in range(outer):
-        for first in range(0, len(rows), burst):
-            some = rows[first : first + burst]
+        for first in range(0, len(slots), burst):
+            some = slots[first : first + burst]
             for i in range(inner):
-                lane, slots = source[o, i], out[o * inner + i, first:]
-                for slot in range(len(some)):
-                    slots[slot] = lane[np.uint64(some[slot])] if some[slot] >= 0 else np.nan
+                prefetch(source, (o, i, first + LINE + i % LINE))
+                lane, target = source[o, i, first:], out[o * inner + i]
+                for row in range(len(some)):
+                    if some[row] >= 0:
+                        target[np.uint64(some[row])] = lane[row]
 
 
 @kernel("T[:, ::1], i8[::1], i8, out T[:, :, :]", "df?")
-def _scatter(source: Array, rows: Array, burst: int, out: Array) -> None:
+def _to_rows(source: Array, rows: Array, burst: int, out: Array) -> None:
     outer, inner, _ = out.shape
     for o in range(outer):
         for first in range(0, len(rows), burst):

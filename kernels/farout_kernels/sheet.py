@@ -7,6 +7,7 @@ import numpy as np
 
 from farout_kernels.compiling import Array, kernel
 from farout_kernels.groups import Groups
+from farout_kernels.memory import allocate
 from farout_kernels.threads import spans
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
@@ -153,8 +154,8 @@ class Sheet:
         """Allocate a folded result that is laid out as the input is."""
         outer, inner, rows = self._folded
         if self.block.interleaved:
-            return np.empty((outer, rows, inner), dtype).transpose(0, 2, 1)
-        return np.empty(self._folded, dtype)
+            return allocate((outer, rows, inner), dtype).transpose(0, 2, 1)
+        return allocate(self._folded, dtype)
 
 
 def _inverse(order: list[int]) -> list[int]:

@@ -13,11 +13,12 @@ import numpy as np
 
 from farout_kernels.compiling import Array, helper, kernel
 from farout_kernels.intrinsics import (
+    LINE,
     WORD,
     bits_below,
     bits_up_to,
     count_ones,
-    prefetch_word,
+    prefetch,
     trailing_zeros,
 )
 from farout_kernels.order import distance
@@ -53,11 +54,17 @@ def sift(
     values, starts, stops = segments
     settled = np.isnan(brackets[..., 0]).all(axis=0)
     segments = Segments(values, starts, np.where(settled, starts, stops))
-    totals = np.zeros(len(starts), np.int64)
-    counts = np.zeros((*brackets.shape[:2], 4), np.int64)
-    gathered = np.empty((len(brackets), (stops - starts).sum() + _UNROLLED))
-    filled = np.zeros(len(brackets), np.int64)
-    _sift(*segments, brackets, limit, centers, np.empty(_RUN), totals, counts, gathered, filled)
+    lengths = segments.stops - starts
+    # A bracket seldom gathers more than the first guess; in sorted data one chunk gets it all.
+    for room in (min(int(5 * (lengths ** (2 / 3)).sum()), lengths.sum()), lengths.sum()):
+        totals = np.zeros(len(starts), np.int64)
+        counts = np.zeros((*brackets.shape[:2], 4), np.int64)
+        gathered = np.empty((len(brackets), room + _RUN + _UNROLLED))
+        filled = np.zeros(len(brackets), np.int64)
+        if _sift(
+            *segments, brackets, limit, centers, np.empty(_RUN), totals, counts, gathered, filled
+        ):
+            break
     kept = np.concatenate([row[:size] for row, size in zip(gathered, filled, strict=True)])
     sizes = counts[..., 2] - counts[..., 1]
     if shares is not None:
@@ -101,7 +108,8 @@ def _sift(
     counts: Array,
     gathered: Array,
     filled: Array,
-) -> None:
+) -> bool:
+    """Fill the last four arrays, or give up if `gathered` runs out of room."""
     for lane in range(len(starts)):
         center = centers[lane] if len(centers) else 0.0
         for start in range(starts[lane], stops[lane], _RUN):
@@ -121,8 +129,11 @@ def _sift(
                 inner_low = np.nextafter(low, np.inf) if tied else low
                 inner_high = np.nextafter(high, -np.inf) if tied else high
                 out, size, before = gathered[b], filled[b], 0
+                if size + _RUN + _UNROLLED > len(out):
+                    return False
                 for at in range(0, len(source), WORD):
-                    prefetch_word(source, at + _RUN)
+                    for ahead in range(_RUN, _RUN + WORD, LINE):
+                        prefetch(source, (at + ahead,))
                     under = bits_below(run, at, inner_low)
                     before += count_ones(under)
                     size = _append(run, at, bits_up_to(run, at, inner_high) & ~under, out, size)
@@ -135,6 +146,7 @@ def _sift(
                         up_to += run[i] <= high
                 for edge, count in enumerate((below, before, through, up_to)):
                     counts[b, lane, edge] += count
+    return True
 
 
 @helper

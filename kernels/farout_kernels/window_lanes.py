@@ -10,6 +10,9 @@ from farout_kernels.moments import summary_of
 from farout_kernels.order import count_below, median_and_mad_of, quantile_of
 from farout_kernels.segments import Segments
 
+SHORT_WINDOW = 129
+_VECTORS = 16
+
 
 class WindowLanes:
     """`Statistics` of the finite values in segments whose starts and stops never go back."""
@@ -38,10 +41,11 @@ class WindowLanes:
         values, starts, stops = self._windows
         first = values[starts[0] : stops[0]]
         first = np.sort(first[np.isfinite(first)])
-        window = np.empty(self._widest + 1)
-        window[: len(first)] = first
+        # Whole vectors of room, and the infinity that `_exchange_short` reads after them.
+        window, spare = np.full((2, (self._widest // _VECTORS + 1) * _VECTORS + 1), np.inf)
+        window[: len(first)], spare[0] = first, -np.inf
         out, self._count = np.empty((width, len(starts))), np.empty(len(starts), np.int64)
-        _slide_sorted(*self._windows, levels, window, len(first), self._count, out)
+        _slide_sorted(*self._windows, levels, window, spare, len(first), self._count, out)
         return out
 
     def _summarise(self) -> Array:
@@ -51,13 +55,16 @@ class WindowLanes:
         return out
 
 
-@kernel("T[::1], i8[::1], i8[::1], f8[:, ::1], out f8[::1], i8, out i8[::1], out f8[:, ::1]")
+@kernel(
+    "T[::1], i8[::1], i8[::1], f8[:, ::1],out f8[::1], out f8[::1], i8, out i8[::1], out f8[:, ::1]"
+)
 def _slide_sorted(
     values: Array,
     starts: Array,
     stops: Array,
     levels: Array,
     window: Array,
+    spare: Array,
     size: int,
     counts: Array,
     out: Array,
@@ -66,12 +73,19 @@ def _slide_sorted(
     start, stop = starts[0], stops[0]
     for p in range(len(starts)):
         if starts[p] >= stop:
+            for i in range(size):
+                window[i] = np.inf
             start, stop, size = starts[p], starts[p], 0
         while start < starts[p] or stop < stops[p]:
             old = values[np.uint64(start)] if start < starts[p] else np.nan
             new = values[np.uint64(stop)] if stop < stops[p] else np.nan
             start, stop = min(start + 1, starts[p]), min(stop + 1, stops[p])
-            size = _exchange(window, size, old, new)
+            old, new = old if math.isfinite(old) else np.inf, new if math.isfinite(new) else np.inf
+            if len(window) <= SHORT_WINDOW:
+                _exchange_short(window, spare, old, new)
+            else:
+                _exchange(window[: size + 1], old, new)
+            size += (new < np.inf) - (old < np.inf)
         counts[p] = size
         if len(levels) == 0:
             out[0, p], out[1, p] = median_and_mad_of(window[:size])
@@ -80,11 +94,21 @@ def _slide_sorted(
 
 
 @helper
-def _exchange(window: Array, size: int, old: float, new: float) -> int:
-    """Take one value out and put one in, each if it is finite; return the new size."""
-    leaves, enters = math.isfinite(old), math.isfinite(new)
-    hole = count_below(window[:size], old, False) if leaves else size
-    place = count_below(window[:size], new, False) if enters else size
+def _exchange_short(window: Array, spare: Array, old: float, new: float) -> None:
+    """Do `_exchange` by rewriting every value, with no branch to mispredict."""
+    for i in range(len(window) - 1):
+        here, after = window[i], window[i + 1]
+        spare[i + 1] = here if here < old else after
+    for i in range(len(window) - 1):
+        before, here = spare[i], spare[i + 1]
+        lesser = here if here < new else new
+        window[i] = before if before > lesser else lesser
+
+
+@helper
+def _exchange(window: Array, old: float, new: float) -> None:
+    """Replace one value by another in a sorted window that ends in infinity, which means none."""
+    hole, place = count_below(window, old, False), count_below(window, new, False)
     if place > hole:
         place -= 1
         moved = window[hole : place + 1]
@@ -95,7 +119,6 @@ def _exchange(window: Array, size: int, old: float, new: float) -> int:
         for i in range(len(moved) - 1, 0, -1):
             moved[np.uint64(i)] = moved[np.uint64(i - 1)]
     window[np.uint64(place)] = new
-    return size + enters - leaves
 
 
 @kernel("T[::1], i8[::1], i8[::1], out f8[:, ::1], out f8[:, ::1]")

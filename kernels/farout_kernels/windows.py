@@ -37,8 +37,8 @@ def slide(
     def slide_tile(tile: Tile, index: Index, batch: Batch | None) -> None:
         values, starts, stops = tile.segments
         times = window.times
-        if times is not None and batch is not None:
-            times = times[batch.rows]
+        if times is not None and batch and sheet.groups:
+            times = times[sheet.groups.rows[batch.slots]]
         clock = np.empty(0, np.int64) if times is None else times
 
         def slide_span(span: slice) -> None:
