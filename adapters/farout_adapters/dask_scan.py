@@ -11,11 +11,11 @@ import numpy as np
 from farout_adapters.dask_tasks import block_limit, needs_whole_lanes, run, shared
 from farout_kernels.compiling import Array
 from farout_kernels.groups import Groups
-from farout_kernels.lanes import Lanes
 from farout_kernels.scanned_lanes import ScannedLanes
 from farout_kernels.segments import GroupTile, Segments, Tile, by_group
 from farout_kernels.selection import Sample
 from farout_kernels.sheet import Block
+from farout_kernels.sorted_lanes import SortedLanes, sort_copy
 from farout_kernels.threads import spans
 
 Result = TypeVar("Result")
@@ -43,14 +43,20 @@ class TallLanes:
     obstacle: str
     """Why the lanes are not whole, and how to make them so."""
 
-    def reduce(self, function: Callable[[Lanes], Array], width: int, grouped: bool) -> Array:
+    def reduce(
+        self, function: Callable[[Any], Array], width: int, grouped: bool, *, sort: bool
+    ) -> Array:
         """Return ``(width, group, lane)``: this is a `Reducer`."""
+        if sort and len(self.chunks) > 1:
+            raise needs_whole_lanes("this rule needs", self.obstacle)
         out = np.empty((width, self.groups if grouped else 1, self.lanes))
         most = min(_MOST_SEGMENTS, _MOST_COUNTS // len(self.chunks)) // self.lanes
         for some in spans(out.shape[1], most):
             size = self.lanes * (some.stop - some.start)
             passes = _Passes(self, some if grouped else None, size)
-            found = function(ScannedLanes(passes, size))
+            found = function(
+                SortedLanes(passes.map(sort_copy)[0]) if sort else ScannedLanes(passes, size)
+            )
             out[:, some] = found.reshape(width, self.lanes, -1).transpose(0, 2, 1)
         return out
 
@@ -91,11 +97,6 @@ class _Passes:
             self.map(len)
         assert self._sample is not None
         return self._sample
-
-    def whole(self) -> Segments:
-        if len(self._tall.chunks) > 1:
-            raise needs_whole_lanes("this rule needs", self._tall.obstacle)
-        return Segments(*self.map(tuple)[0])
 
 
 def _visit(

@@ -114,11 +114,7 @@ class PandasView(TableView):
         return self.index
 
     def _assemble(self, results: Sequence[tuple[str, Results]], order: Array, names: Names) -> Any:
-        frames = [
-            self._frame(result, self._dtypes[columns[0]])
-            for _, each in results
-            for result, columns in zip(each, self._columns, strict=True)
-        ]
+        frames = self._wrap_each(results, self._frame)
         # Only the columns that stay are joined to the results, since pandas 2 copies each.
         stays = order < len(self.names)
         if stays.any() or not frames:
@@ -141,9 +137,10 @@ class PandasView(TableView):
             return pd.MultiIndex.from_tuples(names, names=own.names)  # type: ignore[arg-type]
         return pd.Index(names, name=own.name, tupleize_cols=False)
 
-    def _frame(self, result: Array, source: Any) -> pd.DataFrame:
+    def _frame(self, result: Array, positions: list[int], kind: str) -> pd.DataFrame:
         """Wrap results without a copy, in the family of the dtype that they came from."""
-        if result.dtype == np.bool_ or isinstance(source, np.dtype | pd.SparseDtype):
+        source = self._dtypes[positions[0]]
+        if kind == "flag" or isinstance(source, np.dtype | pd.SparseDtype):
             return pd.DataFrame(result, self.index, copy=False)
         columns: list[Any] = [np.ascontiguousarray(column) for column in result.T]
         if isinstance(source, pd.ArrowDtype):

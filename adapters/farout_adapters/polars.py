@@ -9,6 +9,8 @@ from farout_adapters.table import Names, TableView, stack
 from farout_adapters.view import Results
 from farout_kernels.compiling import Array
 
+_WORTH_A_QUERY = 1 << 15
+
 
 class PolarsView(TableView):
     """A DataFrame, or a Series as a frame of one column."""
@@ -34,7 +36,7 @@ class PolarsView(TableView):
         if not (dtype.is_numeric() or dtype == pl.Null):
             raise self._not_numbers(positions[0], f"values of dtype {dtype}")
         if dtype.is_float() and len(positions) > 1:
-            return pl.DataFrame([self._series[p] for p in positions]).to_numpy(), None
+            return _floats(pl.DataFrame([self._series[p] for p in positions])), None
         return stack([self._read(position) for position in positions])
 
     def _read(self, position: int) -> tuple[Array, Array | None]:
@@ -45,9 +47,11 @@ class PolarsView(TableView):
                 raise self._not_numbers(position, "integers beyond 64 bits")
         if dtype.is_integer() and column.null_count():  # to_numpy would round them to floats
             return column.fill_null(0).to_numpy(), column.is_null().to_numpy()
-        if not (dtype.is_integer() or dtype.is_float()):
-            column = column.cast(pl.Float64)
-        return column.to_numpy(), None
+        if dtype.is_integer():
+            return column.to_numpy(), None
+        return _floats((column if dtype.is_float() else column.cast(pl.Float64)).to_frame())[
+            :, 0
+        ], None
 
     def _is_own_column(self, key: Any) -> bool:
         named = isinstance(key, pl.Series) and key.name in self._positions
@@ -64,13 +68,14 @@ class PolarsView(TableView):
 
     def _assemble(self, results: Sequence[tuple[str, Results]], order: Array, names: Names) -> Any:
         columns = list(self._series)
-        for kind, each in results:
-            for result, positions in zip(each, self._columns, strict=True):
-                for values, position in zip(result.T, positions, strict=True):
-                    columns.append(_write(values, self._series[position], kind))
+        for each in self._wrap_each(results, self._wrap):
+            columns += each
         if not isinstance(names, list):
             names = [self.names[position] for position in names]
         return pl.DataFrame({n: columns[at] for n, at in zip(names, order.tolist(), strict=True)})
+
+    def _wrap(self, result: Array, positions: list[int], kind: str) -> list[pl.Series]:
+        return [_write(v, self._series[p], kind) for v, p in zip(result.T, positions, strict=True)]
 
     def _finish(self, table: Any) -> Any:
         return table.to_series().alias(self.data.name) if self.single else table
@@ -79,18 +84,29 @@ class PolarsView(TableView):
         return self.data.filter(keep)
 
 
+def _floats(table: pl.DataFrame) -> Array:
+    """Return float columns with NaN for null."""
+    # Filling first is four times faster, once there is enough to pay for setting it up.
+    if table.height * table.width > _WORTH_A_QUERY and any(each.null_count() for each in table):
+        table = table.fill_null(float("nan"))
+    return table.to_series().to_numpy()[:, None] if table.width == 1 else table.to_numpy()
+
+
 def _write(values: Array, source: pl.Series, kind: str) -> pl.Series:
     """Wrap a result. A null stays null and a NaN stays NaN; what `mask` removes is null."""
-    result = pl.Series(source.name, values)
-    if kind == "mask":
-        valid = result.is_not_nan()
-        if source.dtype.is_float():
-            valid |= source.is_nan().fill_null(False)
-    elif kind != "flag" and source.null_count():
-        valid = source.is_not_null()
-    else:
-        return result
-    return result.zip_with(valid, result.clear(1))
+    if kind == "flag" or (kind != "mask" and not source.null_count()):
+        return pl.Series(source.name, values)
+    nulled = pl.Series(source.name, values, nan_to_null=True)
+    if nulled.null_count() == source.null_count() or (
+        kind == "mask" and not source.dtype.is_float()
+    ):
+        return nulled
+    valid = (
+        nulled.is_not_null() | source.is_nan().fill_null(False)
+        if kind == "mask"
+        else source.is_not_null()
+    )
+    return pl.Series(source.name, values).zip_with(valid, nulled.clear(1))
 
 
 def as_key(column: pl.Series) -> Any:

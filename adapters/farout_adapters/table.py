@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, TypeAlias
 
@@ -13,7 +13,7 @@ from farout_adapters.piece import Piece
 from farout_adapters.rows import array_key, cut_aligned, several_keys, unflagged
 from farout_adapters.view import Results, Selection, View, feature_names, is_label
 from farout_kernels.compiling import Array
-from farout_kernels.threads import spans
+from farout_kernels.threads import parallel_map, spans
 
 Names: TypeAlias = Array | list[Hashable]
 """The names of a result's columns: positions among the data's own, or else a list of them."""
@@ -185,6 +185,19 @@ class TableView(View):
         keep = unflagged(flags, self.pieces, self.rows)
         others = cut_aligned(aligned, keep, self.index)
         return [self._keep_rows(keep), *others]
+
+    def _wrap_each(
+        self, results: Sequence[tuple[str, Results]], wrap: Callable[[Array, list[int], str], Any]
+    ) -> list[Any]:
+        """Call ``wrap(result, positions, kind)`` on each; marking nulls is worth threads."""
+        jobs = [
+            (result, positions, kind)
+            for kind, each in results
+            for result, positions in zip(each, self._columns, strict=True)
+        ]
+        if self.rows < _LONG_COLUMN:
+            return [wrap(*job) for job in jobs]
+        return parallel_map(lambda job: wrap(*job), jobs)
 
     def _finish(self, table: Any) -> Any:
         """Turn a table of one column back into a lone column, if the data was one."""

@@ -23,10 +23,11 @@ from farout_kernels.lanes import LARGEST, Lanes
 from farout_kernels.lone_lane import is_lone_lane
 from farout_kernels.medcouple import medcouples
 from farout_kernels.order import MEDIAN, NORMAL_SCALE, levels
-from farout_kernels.ranks import check_ties, rank_lanes
+from farout_kernels.ranks import check_ties, rank_lanes, rank_short_lane
 from farout_kernels.sheet import Sheet
 
 _MOST_LEVELS_SCANNED = 12
+_FEW_TO_RANK = 1000
 _SCALARS = (float, int)
 
 
@@ -289,6 +290,8 @@ def percentile_rank(x: ArrayLike, axis: Axis = 0, ties: str = "average") -> Arra
     array([1.   , 0.375, 0.375, 0.75 ])
     """
     check_ties(ties)
+    if is_lone_lane(x, axis) and len(x) < _FEW_TO_RANK:
+        return rank_short_lane(x, ties)
     return masked_like(x, rank_lanes(_sheet(x, axis, ordered=ties == "first"), ties))
 
 
@@ -332,7 +335,7 @@ def _sheet(x: ArrayLike, axis: Axis, *, ordered: bool = False) -> Sheet:
     return Sheet(values, axes_of(axis, values.ndim), missing, ordered=ordered)
 
 
-def _reduce(sheet: Sheet, function: Callable[[Lanes], Array], width: int, **options: Any) -> Array:
+def _reduce(sheet: Sheet, function: Callable[[Any], Array], width: int, **options: Any) -> Array:
     return reduce_lanes(sheet, function, width, **options)[:, 0]
 
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import TypeAlias, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
 from farout_kernels.compiling import Array
 from farout_kernels.groups import Batch, Groups
-from farout_kernels.lanes import Lanes
 from farout_kernels.scanned_lanes import ScannedLanes
 from farout_kernels.segments import GroupTile, Segments, Tile, by_group
 from farout_kernels.selection import Sample
@@ -18,8 +17,6 @@ from farout_kernels.threads import get_num_threads, parallel_map, spans
 
 Result = TypeVar("Result")
 Index: TypeAlias = tuple[slice, slice]
-Reducer: TypeAlias = Callable[[Callable[[Lanes], Array], int, bool], Array]
-"""`reduce_lanes` bound to some data, in memory or not: ``reduce(function, width, grouped)``."""
 
 LONG_LANE = 2500
 """From this length on, scanning a lane is faster than sorting it."""
@@ -35,6 +32,14 @@ _LEAST_TASK = 1 << 15
 _LANES_SIDE_BY_SIDE = 64
 
 
+class Reducer(Protocol):
+    """`reduce_lanes`, bound to some data that is in memory or not."""
+
+    def __call__(
+        self, function: Callable[[Any], Array], width: int, grouped: bool, *, sort: bool
+    ) -> Array: ...
+
+
 def task_size(total: int, most: int) -> int:
     """Return how many values to give a task, so that a mid-sized input still feeds every thread."""
     return min(most, max(total // get_num_threads() + 1, _LEAST_TASK))
@@ -42,16 +47,16 @@ def task_size(total: int, most: int) -> int:
 
 def reduce_lanes(
     sheet: Sheet,
-    function: Callable[[Lanes], Array],
+    function: Callable[[Any], Array],
     width: int,
     grouped: bool = False,
     *,
     infinities: bool = False,
     sort: bool = False,
 ) -> Array:
-    """Return ``(width, group, *lane_shape)`` from a function that gives ``(width, lane)``.
+    """Return ``(width, group, *lane_shape)`` from a function of `Lanes`: ``(width, lane)``.
 
-    `sort` is for functions that need so much of a lane that it is better sorted, however long.
+    With `sort` it gets `SortedLanes`, however long they are.
     """
     block, groups = sheet.block, sheet.groups if grouped else None
     out = np.empty((width, groups.count if groups else 1, *block.values.shape[:2]))
@@ -72,7 +77,8 @@ def reduce_lanes(
     else:
         # Lanes that share cache lines are read together. The split is the same for any number
         # of threads, and so is the rounding of sums.
-        lanes = max(CHUNK // 2 // block.rows, _LANES_SIDE_BY_SIDE if block.interleaved else 1)
+        size = CHUNK if block.is_plain and not block.interleaved else CHUNK // 2
+        lanes = max(size // block.rows, _LANES_SIDE_BY_SIDE if block.interleaved else 1)
         parallel_map(
             lambda index: put_lanes(out, scanned(block[index]), index, None), block.split(lanes)
         )
@@ -113,7 +119,9 @@ class _BlockChunks:
     """`Chunks` of a block in memory."""
 
     def __init__(self, block: Block) -> None:
-        self._spans = spans(block.rows, max(CHUNK // block.lanes, 1))
+        in_place = block.is_plain and not block.interleaved
+        size = CHUNK if in_place or block.values.size <= CHUNK else TILE
+        self._spans = spans(block.rows, max(size // block.lanes, 1))
         self._whole: Segments | None = None
         if len(self._spans) == 1:  # convert it once, for all passes
             tile = Tile(block)
@@ -126,9 +134,6 @@ class _BlockChunks:
             return [function(self._whole)]
         block = self._block
         return parallel_map(lambda rows: function(Tile(block[:, :, rows]).segments), self._spans)
-
-    def whole(self) -> Segments:
-        return self._whole or Tile(self._block).segments
 
     def sample(self) -> Sample:
         if self._sample is None:

@@ -48,9 +48,6 @@ class Lanes(Statistics, Protocol):
     def tails(self, depth: int) -> tuple[Segments, Array]:
         """Return the `depth` lowest and highest values, sorted, and a summary of the rest."""
 
-    def in_order(self) -> Segments:
-        """Return all values, sorted. Lanes that do not fit in memory refuse."""
-
 
 def kinds_of_value(segments: Segments) -> Array:
     """Return bits that say whether each segment has a 0, a 1 or another finite value."""

@@ -61,13 +61,16 @@ def order_of(tile: Tile) -> Order:
     padded = size < len(values)
     entries = np.full(len(values), _LAST) if padded else np.empty(len(values), np.int64)
     parallel_map(lambda some: _pack(values, *some, lowest, shifts, bits, entries), ranges)
+    presorted = len(starts) == 1 and _sort_if_monotonic(entries, bits)
     if shared:
-        _sort_together(entries, get_num_threads())
+        if not presorted:
+            _sort_together(entries, get_num_threads())
         prefixes = entries[[s.start for s in pieces if s.start < counts[0]]] >> bits << bits
         edges = np.append(np.searchsorted(entries, prefixes), counts[0])
         parts = [(np.array([a]), np.array([b])) for a, b in pairwise(edges)]
     else:
-        tile.sort_alike(entries)
+        if not presorted:
+            tile.sort_alike(entries)
         parts = [(starts, starts + counts)]
 
     tied = np.empty(len(values), np.bool_)
@@ -92,6 +95,30 @@ def _sort_together(entries: Array, threads: int) -> None:
     entries.partition(cut)
     halves = [(entries[:cut], left), (entries[cut:], threads - left)]
     parallel_map(lambda half: _sort_together(*half), halves)
+
+
+@kernel("out i8[::1], i8")
+def _sort_if_monotonic(entries: Array, bits: int) -> bool:
+    """Sort entries whose keys ascend or descend already, as times do; give up on others."""
+    sign = -1 if len(entries) and entries[0] > entries[-1] else 1
+    for i in range(len(entries) - 1):
+        if sign * (entries[i] >> bits) > sign * (entries[i + 1] >> bits):
+            return False
+    if sign < 0:
+        start = 0
+        for i in range(1, len(entries) + 1):  # turned twice, ties stay in row order
+            if i == len(entries) or entries[i] >> bits != entries[start] >> bits:
+                _reverse(entries[start:i])
+                start = i
+        _reverse(entries)
+    return True
+
+
+@helper
+def _reverse(run: Array) -> None:
+    last = len(run) - 1
+    for i in range(len(run) // 2):
+        run[i], run[last - i] = run[last - i], run[i]
 
 
 @helper

@@ -48,6 +48,15 @@ def rank_lanes(sheet: Sheet, ties: str) -> Array:
     return sheet.unfold(out)
 
 
+def rank_short_lane(lane: Array, ties: str) -> Array:
+    """Return the percentile ranks of a few float64, for which packing keys would not pay."""
+    out = np.empty(len(lane))
+    _rank_in_order(
+        lane, lane.argsort(stable=True), TIES.index(ties), np.empty(len(lane), bool), out
+    )
+    return out
+
+
 def _exactly_ordered(block: Block) -> Block:
     """Replace integers that float64 cannot tell apart by small ones in the same order."""
     if not block.has_wide_integers():
@@ -91,19 +100,35 @@ def _assign(
     """Give each row its rank over `totals`, where `before` ranks precede each run of entries."""
     for s in range(len(starts)):
         lane, same = entries[starts[s] : stops[s]], tied[starts[s] : stops[s]]
-        total, offset = float(totals[s]), before[s]
-        if method == _FIRST or _count_ties(same) == 0:
-            for i in range(len(lane)):
-                out[np.uint64(lane[i] & row_mask)] = (offset + i + 1) / total
-            continue
-        start, distinct = 0, 0
-        while start < len(lane):
-            stop = start + 1
-            while stop < len(lane) and same[np.uint64(stop)]:
-                stop += 1
-            distinct += 1
-            low = distinct if method == _DENSE else stop if method == _MAX else start + 1
-            rank = (offset + (low + (stop if method == _AVERAGE else low)) / 2) / total
-            while start < stop:
-                out[np.uint64(lane[np.uint64(start)] & row_mask)] = rank
-                start += 1
+        _give_ranks(lane, row_mask, same, before[s], float(totals[s]), method, out)
+
+
+@kernel("f8[::1], i8[::1], i8, out b1[::1], out f8[::1]")
+def _rank_in_order(values: Array, rows: Array, method: int, tied: Array, out: Array) -> None:
+    count = 0
+    for i, row in enumerate(rows):
+        tied[i], out[row] = i > 0 and values[row] == values[rows[i - 1]], np.nan
+        count += values[row] == values[row]
+    total = count - _count_ties(tied) if method == _DENSE else count
+    _give_ranks(rows[:count], -1, tied[:count], 0, float(total), method, out)
+
+
+@helper
+def _give_ranks(
+    lane: Array, row_mask: int, same: Array, offset: int, total: float, method: int, out: Array
+) -> None:
+    if method == _FIRST or _count_ties(same) == 0:
+        for i in range(len(lane)):
+            out[np.uint64(lane[i] & row_mask)] = (offset + i + 1) / total
+        return
+    start, distinct = 0, 0
+    while start < len(lane):
+        stop = start + 1
+        while stop < len(lane) and same[np.uint64(stop)]:
+            stop += 1
+        distinct += 1
+        low = distinct if method == _DENSE else stop if method == _MAX else start + 1
+        rank = (offset + (low + (stop if method == _AVERAGE else low)) / 2) / total
+        while start < stop:
+            out[np.uint64(lane[np.uint64(start)] & row_mask)] = rank
+            start += 1

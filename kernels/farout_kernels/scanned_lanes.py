@@ -29,9 +29,6 @@ class Chunks(Protocol):
     def sample(self) -> Sample:
         """Return random values of each lane, the same ones each time."""
 
-    def whole(self) -> Segments:
-        """Return all values at once, or raise if they are not in memory."""
-
 
 class Subset(NamedTuple):
     """Which lanes of the chunks to read and which of their values; it travels with each task."""
@@ -131,11 +128,6 @@ class ScannedLanes:
         middle = moments.merge_all([middle, *[each for _, each in found]])
         self._count = middle[0].astype(np.int64) + ends.stops - ends.starts
         return ends, middle
-
-    def in_order(self) -> Segments:
-        segments = sort_copy(self._subset.read(self._chunks.whole()))
-        self._count = segments.stops - segments.starts
-        return segments
 
     def _select(self, sample: Sample, levels: Array, sample_limit: float, centers: Array) -> Array:
         def scan(brackets: Array, shares: Array | None) -> list[Sifted]:

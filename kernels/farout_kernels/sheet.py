@@ -47,6 +47,14 @@ class Block:
         _, lane_step, row_step = self.values.strides
         return inner > 1 and (rows == 1 or abs(lane_step) < abs(row_step))
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether a kernel can read this memory as it is: native floats, no mask and no gaps."""
+        values = self.values
+        step = values.strides[1 if self.interleaved else 2]
+        native = values.dtype == float_type(values.dtype) and values.flags.aligned
+        return native and self.missing is None and step == values.itemsize
+
     def floats(self) -> Array:
         """Return the values as native floats, NaN where missing: a view if they already are."""
         values, dtype = self.values, float_type(self.values.dtype)
@@ -54,16 +62,17 @@ class Block:
             values = values.astype(dtype)
         if self.missing is None:
             return values
-        out = np.empty_like(values)
         order = (0, 2, 1) if self.interleaved else (0, 1, 2)
-        _blank(values.transpose(order), self.missing.transpose(order), out.transpose(order))
-        return out
+        values, missing = (np.ascontiguousarray(a.transpose(order)) for a in (values, self.missing))
+        out = np.empty_like(values)
+        _blank(values.ravel(), missing.ravel(), out.ravel())
+        return out.transpose(order)
 
     def take(self, rows: Array) -> "Block":
         """Copy some rows."""
-        if self.missing is None and self.values.flags.c_contiguous:
-            return Block(self.values.take(rows, axis=2))  # faster, but would copy other layouts
-        return self[:, :, rows]
+        return Block(
+            _take(self.values, rows), None if self.missing is None else _take(self.missing, rows)
+        )
 
     def has_wide_integers(self) -> bool:
         """Tell whether there is an integer beyond 2**53, which float64 may not hold."""
@@ -162,10 +171,20 @@ def _inverse(order: list[int]) -> list[int]:
     return sorted(range(len(order)), key=order.__getitem__)
 
 
-@kernel("T[:, :, :], b1[:, :, :], out T[:, :, :]")
+def _take(folded: Array, rows: Array) -> Array:
+    # ``take`` is faster than indexing, but first copies an array that is not contiguous.
+    if folded.flags.c_contiguous:
+        return folded.take(rows, axis=2)
+    turned = folded.transpose(0, 2, 1)
+    return (
+        turned.take(rows, axis=1).transpose(0, 2, 1)
+        if turned.flags.c_contiguous
+        else folded[:, :, rows]
+    )
+
+
+@kernel("T[::1], b1[::1], out T[::1]")
 def _blank(values: Array, missing: Array, out: Array) -> None:
-    for i in range(values.shape[0]):
-        for j in range(values.shape[1]):
-            for k in range(values.shape[2]):
-                value = values[i, j, k]
-                out[i, j, k] = np.nan if missing[i, j, k] else value
+    for i in range(len(values)):
+        value = values[i]
+        out[i] = np.float32(np.nan) if missing[i] else value

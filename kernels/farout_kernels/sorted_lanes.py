@@ -69,6 +69,7 @@ class SortedLanes:
         return cut_out(self.in_order(), middle), moments.summarise(middle)
 
     def in_order(self) -> Segments:
+        """Return all values, sorted."""
         if isinstance(self._source, Tile):
             self._source = narrowed(self._source.sorted(), *self._limits)
         return self._source

@@ -14,6 +14,8 @@ from farout_kernels.threads import parallel_map, spans
 
 NO_CODES = np.empty(0, np.int64)
 
+_CONVERTED = 1 << 17
+"""Values treated at a time if they are first copied, so that the copy stays in the cache."""
 _STRIP = 1 << 13
 """Interleaved lanes treated at a time, so that their fences stay in the cache."""
 
@@ -150,12 +152,18 @@ def apply_verb(
     folded = [sheet.fold_lanes(each) for each in fences]
     codes = sheet.groups.codes if sheet.groups else NO_CODES
 
+    across = block.interleaved
+    # Values that are kept lie within the fences, so narrow fences rule wide integers out.
+    risky = (
+        verb.keeps_values
+        and block.values.dtype.kind in "iu"
+        and not all((abs(each) < 2**53).all() for each in folded[:2])
+    )
+
     def run(index: tuple[slice, slice, slice]) -> None:
         parameters = [each[:, index[0], index[1]] for each in folded]
-        apply_to_block(
-            verb, block[index], codes[index[2]], parameters, out[index], across=block.interleaved
-        )
-        if verb.keeps_values:
+        apply_to_block(verb, block[index], codes[index[2]], parameters, out[index], across=across)
+        if risky:
             refuse_altered(sheet, index, out)
 
     parallel_map(run, chunks_of(block))
@@ -200,7 +208,7 @@ def chunks_of(block: Block) -> list[tuple[slice, slice, slice]]:
     """Index parts of a block, one for each task, that are long runs of memory."""
     if not block.values.size:
         return []
-    size = task_size(block.values.size, CHUNK)
+    size = task_size(block.values.size, CHUNK if block.is_plain else _CONVERTED)
     lanes = max(size // block.rows, _STRIP if block.interleaved else 1)
     rows = max(size // min(lanes, block.lanes), 1)
     return [(*index, part) for index in block.split(lanes) for part in spans(block.rows, rows)]

@@ -41,9 +41,9 @@ class AdjustedBoxplot(MultipleRule):
 
     k: Multiple = 1.5
     name = "adjusted_boxplot"
+    sorts = True
 
-    def estimate(self, lanes: Lanes) -> Estimate:
-        lanes = SortedLanes(lanes.in_order())
+    def estimate(self, lanes: SortedLanes) -> Estimate:
         first, third, median = lanes.quantiles(with_median(0.25, 0.75, "linear"))
         skew, scale = medcouples(lanes.in_order()), third - first
         below = self.multiples[0] * np.exp(np.where(skew >= 0, -4, -3) * skew)

@@ -45,6 +45,8 @@ class Rule(ABC):
     """Whether the fences come from the data, so that indicators and zero spread matter."""
     moves: ClassVar[bool] = False
     """Whether it asks only for `Statistics`, which moving windows can answer."""
+    sorts: ClassVar[bool] = False
+    """Whether it needs whole lanes in order, which only `SortedLanes` can give."""
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
