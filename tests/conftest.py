@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from farout_kernels import driver, lone_lane
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -13,6 +15,13 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def scan_long_lanes(monkeypatch):
+    """Scan every lane from LONG_LANE values on, even if the whole input is too small to pay."""
+    monkeypatch.setattr(driver, "_FEWEST_SCANNED", 1)
+    monkeypatch.setattr(lone_lane, "SMALL", driver.LONG_LANE)
 
 
 @pytest.fixture(scope="session")

@@ -89,17 +89,18 @@ def sigma_clip(x, rule):
 
 def esd(x, rule):
     def critical(n):
+        n = max(n, 3)  # fewer values have no test
         t = stats.t.ppf(1 - rule.alpha / (2 * n), n - 2)
         return (n - 1) * t / math.sqrt((n - 2 + t * t) * n)
 
     survivors = rest = x
-    for _ in range(min(rule.max_outliers, max(1, len(x) // 4))):
+    for _ in range(min(rule.max_outliers, max(1, len(x) // 4)) if len(x) > 2 else 0):
         distances, spread, limit = abs(rest - mean(rest)), std(rest, 1), critical(len(rest))
         rest = np.delete(rest, distances.argmax())
         if distances.max() > limit * spread:
             survivors = rest
     limit = critical(len(survivors))
-    return around(mean(survivors), std(survivors, 1), limit, limit)
+    return around(mean(survivors), std(survivors, 1) if len(survivors) > 1 else 0, limit, limit)
 
 
 TEXTBOOK = {f.__name__: f for f in (iqr, zscore, mad, quantiles, adjusted_boxplot, sigma_clip, esd)}

@@ -121,7 +121,7 @@ def _factorise_one(key: Any, sort: bool) -> "tuple[Array, Labels]":
     # pandas heeds the hint for arrays only, and without it sizes its table for a key in each row.
     values: Any = (
         series.to_numpy()
-        if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iufM"
+        if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iuM"
         else series
     )
     try:

@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 import farout as fo
 from farout_kernels.driver import LONG_LANE
 
+pytestmark = pytest.mark.usefixtures("scan_long_lanes")
+
 
 def naive_medcouple(values, number=Fraction):
     ordered = sorted(map(number, values), reverse=True)

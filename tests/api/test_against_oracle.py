@@ -12,7 +12,10 @@ from farout_kernels.driver import LONG_LANE
 from tests import oracle
 from tests.containers import CONTAINERS, LAZY_CONTAINERS, each_of, to_array
 
-pytestmark = pytest.mark.filterwarnings("ignore::farout.FitWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::farout.FitWarning"),
+    pytest.mark.usefixtures("scan_long_lanes"),
+]
 
 multiples = st.sampled_from([1.5, 3.0, (1.25, 2.5)])
 tails = st.sampled_from(["both", "lower", "upper"])
@@ -83,6 +86,14 @@ def test_rules_verbs_and_containers(name, container, data, seed):
 
     fitted_by, by = container.keys(keys), container.keys(new_keys)
     options = {"by": fitted_by, "zero_spread": zero_spread, **policy, **container.options}
+    if (
+        rule.sorts
+        and getattr(container.wrap(train), "npartitions", 1) > 1
+        and container is LAZY_CONTAINERS["dask table"]
+    ):
+        with pytest.raises(ValueError, match="whole lanes"):
+            fo.fit(container.wrap(train), rule, **options)
+        return
     fences = fo.fit(container.wrap(train), rule, **options)
     pooled = [oracle.fit_lane(column, rule, zero_spread) for column in train.T]
     # The verbs get the fitted numbers, once checked, so that rounding cannot cross a fence.

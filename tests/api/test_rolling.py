@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import farout as fo
 from farout_kernels import driver, windows
+from farout_kernels.window_lanes import SHORT_WINDOW
 
 STATISTICS = ("lower", "upper", "center", "scale")
 VERBS = ("flag", "score", "excess", "clip", "mask", "impute")
@@ -103,6 +104,18 @@ def test_no_window_crosses_a_group_a_lane_or_a_task(rule, window, center, order,
         assert_array_equal(moving.impute(), np.where(flags, middle, values))
         assert_allclose(moving.score(), (values - middle) / scale)
         assert_allclose(moving.excess(), np.where(flags, (values - clipped) / scale, 0))
+
+
+@pytest.mark.parametrize("window", [SHORT_WINDOW - 2, SHORT_WINDOW - 1, 700])
+@pytest.mark.parametrize("rule", ["mad", "iqr", "zscore"])
+def test_windows_on_both_sides_of_the_switch(window, rule, monkeypatch):
+    monkeypatch.setattr(windows, "_SPAN", 400)
+    rng = np.random.default_rng(window)
+    values = np.where(rng.random(1000) < 0.1, np.nan, rng.standard_t(2, 1000).round(1))
+    expected = naive(pd.Series(values), rule, window=window, center=True)
+    assert_allclose(
+        statistics(fo.rolling(values, rule, window=window, center=True)), expected, atol=1e-12
+    )
 
 
 @pytest.mark.parametrize("window", [31, "30D"])

@@ -13,6 +13,10 @@ import farout as fo
 
 SMALL = {
     "LONG_LANE": 12,
+    "_FEWEST_SCANNED": 1,
+    "SMALL": 8,
+    "_CONVERTED": 32,
+    "_ROWS_PER_TASK": 16,
     "LONG_GROUP": 24,
     "TILE": 64,
     "CHUNK": 128,

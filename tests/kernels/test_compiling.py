@@ -89,10 +89,11 @@ def test_no_writable_cache_folder_is_needed(package):
 def test_callers_that_arrive_together_compile_once(package):
     code = """
         from concurrent.futures import ThreadPoolExecutor
+        import numpy as np
         from farout_kernels import api, compiling
         original, calls = compiling.Kernel._compile, []
         compiling.Kernel._compile = lambda *each: calls.append(each) or original(*each)
-        print(*set(ThreadPoolExecutor(8).map(api.median, [[1, 2]] * 8)), len(calls))
+        print(*set(ThreadPoolExecutor(8).map(api.median, [np.array([1.0, 2])] * 8)), len(calls))
     """
     assert run(code, **using(package)) == (["1.5", "1"], True)
 

@@ -13,6 +13,8 @@ import farout as fo
 from farout import kernels
 from tests.kernels.support import SMALL, assert_close, assert_same, exact_mean_std, tuned
 
+pytestmark = pytest.mark.usefixtures("scan_long_lanes")
+
 inf, nan = np.inf, np.nan
 
 

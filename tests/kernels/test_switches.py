@@ -23,6 +23,8 @@ from tests.kernels.support import (
     tuned,
 )
 
+pytestmark = pytest.mark.usefixtures("scan_long_lanes")
+
 QUARTILES = [0.25, 0.5, 0.75]
 
 
@@ -84,7 +86,7 @@ def test_short_lanes_are_cut_beyond_one_tile(rng, extra, order):
     assert_same(kernels.percentile_rank(x), (x.argsort(axis=0).argsort(axis=0) + 1) / 101)
 
 
-@pytest.mark.parametrize("rows", [1, *(4 * segments._BURST + np.array([-1, 0, 1]))])
+@pytest.mark.parametrize("rows", [1, *(4 * segments.LINE + np.array([-1, 0, 1]))])
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_a_grid_is_transposed_in_bursts_of_rows(rng, rows, dtype):
     x = rng.normal(size=(2, rows, 4100)).astype(dtype)

@@ -17,6 +17,8 @@ from farout_kernels.driver import CHUNK, LONG_LANE
 from farout_kernels.threads import parallel_map, single_threaded
 from tests.kernels.support import SMALL, assert_same, tuned
 
+pytestmark = pytest.mark.usefixtures("scan_long_lanes")
+
 PATIENCE = 60
 """Seconds after which a wait counts as a hang."""
 

@@ -72,7 +72,7 @@ def five_numbers(piece: Piece, *, pooled: bool) -> Array:
     """Return ``(5, lane)``, or ``(5, 1)`` for all lanes pooled."""
 
     def summarise(reduce: Reducer) -> Array:
-        return reduce(lambda lanes: lanes.quantiles(_FIVE), len(_FIVE), False)
+        return reduce(lambda lanes: lanes.quantiles(_FIVE), len(_FIVE), False, sort=False)
 
     if pooled:
         piece = replace(piece, axes=tuple(range(len(piece.shape))))
