@@ -20,7 +20,7 @@ from farout._one_shot import clip, excess, flag, impute, mask, score, trim
 from farout._ranks import Ranks, fit_ranks, percentile_rank
 from farout._rolling import Rolling, rolling
 from farout._rules import IQR, MAD, Fixed, Quantiles, Rule, ZScore
-from farout._storage import load
+from farout._storage.fitted import load
 from farout_kernels.compiling import precompile
 from farout_kernels.threads import get_num_threads, set_num_threads
 

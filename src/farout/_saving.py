@@ -26,6 +26,6 @@ class Saveable:
         ...     fo.load(path).clip([50])
         array([7.])
         """
-        from farout._storage import save
+        from farout._storage.fitted import save
 
         save(self, path)

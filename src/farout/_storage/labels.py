@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from farout._storage_file import expect
+from farout._storage.file import expect
 from farout_adapters.rows import is_from
 
 _CLOCK = ("year", "month", "day", "hour", "minute", "second", "microsecond")

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from farout._storage_file import NUMBER_TYPES, Node, Reader, Writer, expect, field
-from farout._storage_labels import (
+from farout._storage.file import NUMBER_TYPES, Node, Reader, Writer, expect, field
+from farout._storage.labels import (
     read_label,
     read_labels,
     read_unit,

@@ -20,8 +20,8 @@ from farout._fitting import Rules
 from farout._ranks import Ranks
 from farout._rules import RULES, Rule
 from farout._saving import Saveable
-from farout._storage_file import Node, Reader, Writer, expect, field
-from farout._storage_labels import read_label, read_labels, write_label, write_labels
+from farout._storage.file import Node, Reader, Writer, expect, field
+from farout._storage.labels import read_label, read_labels, write_label, write_labels
 from farout_adapters.layouts import ArrayLayout, GridLayout, Layout, TableLayout, Variable
 from farout_kernels.compiling import Array
 
@@ -124,7 +124,7 @@ def _write_layout(layout: Layout, file: Writer) -> Node:
         return {"type": "array", "shape": write_labels(layout.shape), "axes": axes}
     if isinstance(layout, TableLayout):
         return {"type": "table", "columns": write_labels(layout.columns), "series": layout.single}
-    from farout._storage_indexes import write_index
+    from farout._storage.indexes import write_index
 
     return {
         "type": "grid",
@@ -162,7 +162,7 @@ def _read_layout(node: Node, file: Reader) -> Layout:
 
 
 def _read_grid(node: Node, file: Reader) -> GridLayout:
-    from farout._storage_indexes import read_index
+    from farout._storage.indexes import read_index
 
     along = field(node, "along", list, NoneType)
     along = None if along is None else read_labels(along)
@@ -206,7 +206,7 @@ def _distinct(labels: Sequence[Any], noun: str) -> tuple[Any, ...]:
 def _write_groups(grouping: "Grouping | None", file: Writer) -> Node | None:
     if grouping is None:
         return None
-    from farout._storage_indexes import write_index
+    from farout._storage.indexes import write_index
 
     by = None if grouping.by is None else write_labels(grouping.by)
     return {"labels": write_index(grouping.labels, file), "by": by}
@@ -215,7 +215,7 @@ def _write_groups(grouping: "Grouping | None", file: Writer) -> Node | None:
 def _read_groups(node: Node | None, file: Reader) -> "Grouping | None":
     if node is None:
         return None
-    from farout._storage_indexes import read_index
+    from farout._storage.indexes import read_index
     from farout_adapters.grouping import Grouping
 
     labels, by = read_index(field(node, "labels"), file), field(node, "by", list, NoneType)
