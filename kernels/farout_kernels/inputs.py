@@ -23,9 +23,7 @@ def real_values(data: Any, name: str = "x") -> tuple[Array, Array | None]:
         raise ValueError(f"{name} must be rectangular: give its rows equal lengths") from error
     missing = data.mask if is_masked(data) and np.count_nonzero(data.mask) else None
     if values.dtype.kind == "O":
-        values = _from_objects(
-            values if missing is None else np.where(missing, np.nan, values), name
-        )
+        values, missing = _from_objects(values, missing, name)
     if values.dtype.kind not in "fiub":
         what = {"c": "complex numbers", "M": "dates", "m": "durations", "V": "records"}
         raise TypeError(
@@ -100,17 +98,23 @@ def _holds_masks(items: Sequence[Any]) -> bool:
     return any(issubclass(kind, np.ma.MaskedArray) for kind in kinds)
 
 
-def _from_objects(values: Array, name: str) -> Array:
-    samples = {type(each): each for each in values.flat}.values()
+def _from_objects(values: Array, masked: Array | None, name: str) -> tuple[Array, Array | None]:
+    """Convert Python numbers, keeping integers exact even beside missing values."""
+    missing = np.fromiter(map(is_missing, values.flat), np.bool_, values.size).reshape(values.shape)
+    if masked is not None:
+        missing |= masked
+    filled = np.where(missing, 0, values)
+    samples = {type(each): each for each in filled.flat}.values()
     for each in samples:
-        if not (is_real(each) or is_missing(each)):
+        if not is_real(each):
             raise TypeError(f"{name} holds {each!r}, which is not a real number; convert it first")
-    if samples and all(isinstance(each, Integral) for each in samples):
-        exact = np.array(values.tolist())  # 64-bit integers, where they fit
-        if exact.dtype.kind != "O":
-            return exact
+    numbers = (
+        np.array(filled.tolist()).reshape(values.shape)
+        if all(isinstance(each, Integral) for each in samples)
+        else filled
+    )
     try:
-        floats = [np.nan if is_missing(each) else float(each) for each in values.flat]
+        numbers = numbers.astype(np.float64) if numbers.dtype.kind == "O" else numbers
     except OverflowError:
         raise ValueError(f"{name} holds a number too large for float64; rescale it") from None
-    return np.array(floats).reshape(values.shape)
+    return numbers, missing if missing.any() else None

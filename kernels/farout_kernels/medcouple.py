@@ -22,7 +22,7 @@ _VALUES_PER_TASK = 1 << 14
 
 def medcouples(segments: Segments) -> Array:
     """Return the medcouple of each sorted segment of finite values."""
-    out, sizes = np.empty(len(segments.starts)), segments.stops - segments.starts
+    out, sizes = np.empty(len(segments.starts)), segments.sizes
     seed = time.perf_counter_ns()  # pivots that no input can be built against
 
     def run(some: slice) -> None:

@@ -57,7 +57,7 @@ def order_of(tile: Tile) -> Order:
     shifts, lost = np.empty((2, len(starts)), np.int64)
     _plan(lowest, highest, np.bitwise_or.reduce(found[:, 3]), bits, shifts, lost)
 
-    size = (stops - starts).sum()
+    size = tile.segments.sizes.sum()
     padded = size < len(values)
     entries = np.full(len(values), _LAST) if padded else np.empty(len(values), np.int64)
     parallel_map(lambda some: _pack(values, *some, lowest, shifts, bits, entries), ranges)

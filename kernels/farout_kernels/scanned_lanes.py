@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial, reduce
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -45,11 +45,9 @@ class Subset(NamedTuple):
             segments = segments.select(self.lanes)
         if self.limits is None or self.excluded is None:
             return segments
-        sizes = segments.stops - segments.starts
-        stops = sizes.cumsum()
-        out = np.empty(sizes.sum())
+        out = np.empty(segments.sizes.sum())
         _restrict(*segments, self.limits, self.excluded, out)
-        return Segments(out, stops - sizes, stops)
+        return Segments.end_to_end(out, segments.sizes)
 
 
 class ScannedLanes:
@@ -111,22 +109,20 @@ class ScannedLanes:
         return self._on(subset, len(lanes))
 
     def within(self, lower: Array, upper: Array) -> "ScannedLanes":
-        subset: Any = self._explicit()
-        limits = np.array(
-            [np.maximum(subset.limits[0], lower), np.minimum(subset.limits[1], upper)]
-        )
-        return self._on(subset._replace(limits=limits), self._size)
+        (least, greatest), excluded = self._restrictions()
+        limits = np.array([np.maximum(least, lower), np.minimum(greatest, upper)])
+        return self._on(Subset(self._subset.lanes, limits, excluded), self._size)
 
     def without(self, value: Array) -> "ScannedLanes":
-        subset: Any = self._explicit()
-        excluded = np.vstack([subset.excluded, value])
-        return self._on(subset._replace(excluded=excluded), self._size)
+        limits, excluded = self._restrictions()
+        subset = Subset(self._subset.lanes, limits, np.vstack([excluded, value]))
+        return self._on(subset, self._size)
 
     def tails(self, depth: int) -> tuple[Segments, Array]:
         found = self._map(partial(_tails_of, depth))
         ends, middle = _tails_of(depth, _joined([each for each, _ in found]))
         middle = moments.merge_all([middle, *[each for _, each in found]])
-        self._count = middle[0].astype(np.int64) + ends.stops - ends.starts
+        self._count = middle[0].astype(np.int64) + ends.sizes
         return ends, middle
 
     def _select(self, sample: Sample, levels: Array, sample_limit: float, centers: Array) -> Array:
@@ -149,12 +145,13 @@ class ScannedLanes:
     def _on(self, subset: Subset, size: int) -> "ScannedLanes":
         return ScannedLanes(self._chunks, size, subset, infinities=self._limit == np.inf)
 
-    def _explicit(self) -> Subset:
-        """Return the subset with its limits spelled out."""
-        if self._subset.limits is not None:
-            return self._subset
-        limits = np.array([[-self._limit], [self._limit]]).repeat(self._size, axis=1)
-        return Subset(self._subset.lanes, limits, np.empty((0, self._size)))
+    def _restrictions(self) -> tuple[Array, Array]:
+        """Return the subset's limits and excluded values, spelled out even if it has none."""
+        _, limits, excluded = self._subset
+        if limits is None or excluded is None:
+            limits = np.array([[-self._limit], [self._limit]]).repeat(self._size, axis=1)
+            return limits, np.empty((0, self._size))
+        return limits, excluded
 
     def _sample(self) -> Sample:
         sample, lanes = self._chunks.sample(), self._subset.lanes
@@ -176,11 +173,10 @@ def _tails_of(depth: int, chunk: Segments) -> tuple[Segments, Array]:
 
 def _joined(parts: list[Segments]) -> Segments:
     """Join each lane's segments from several parts, none of which has gaps."""
-    sizes = np.array([part.stops - part.starts for part in parts])
+    sizes = np.array([part.sizes for part in parts])
     lanes = np.tile(np.arange(sizes.shape[1]), len(parts)).repeat(sizes.ravel())
     values = np.concatenate([part.values for part in parts])[np.argsort(lanes)]
-    totals = sizes.sum(axis=0)
-    return Segments(values, totals.cumsum() - totals, totals.cumsum())
+    return Segments.end_to_end(values, sizes.sum(axis=0))
 
 
 def _on_subset(function: Callable[[Segments], Result], subset: Subset, chunk: Segments) -> Result:

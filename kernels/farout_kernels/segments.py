@@ -22,6 +22,17 @@ class Segments(NamedTuple):
     starts: Array
     stops: Array
 
+    @classmethod
+    def end_to_end(cls, values: Array, sizes: Array) -> "Segments":
+        """Cut values into segments of these sizes, with no gaps."""
+        stops = sizes.cumsum()
+        return cls(values, stops - sizes, stops)
+
+    @property
+    def sizes(self) -> Array:
+        """The length of each segment."""
+        return np.asarray(self.stops - self.starts)
+
     def select(self, lanes: Array | slice) -> "Segments":
         """Keep some of the lanes."""
         return Segments(self.values, self.starts[lanes], self.stops[lanes])

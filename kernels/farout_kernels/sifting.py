@@ -54,7 +54,7 @@ def sift(
     values, starts, stops = segments
     settled = np.isnan(brackets[..., 0]).all(axis=0)
     segments = Segments(values, starts, np.where(settled, starts, stops))
-    lengths = segments.stops - starts
+    lengths = segments.sizes
     # A bracket seldom gathers more than the first guess; in sorted data one chunk gets it all.
     for room in (min(int(5 * (lengths ** (2 / 3)).sum()), lengths.sum()), lengths.sum()):
         totals = np.zeros(len(starts), np.int64)

@@ -32,7 +32,7 @@ class SortedLanes:
     def count(self) -> Array:
         if isinstance(self._source, Tile):
             return np.asarray(self._summarise()[0], np.int64)
-        return np.asarray(self._source.stops - self._source.starts)
+        return self._source.sizes
 
     def quantiles(self, levels: Array) -> Array:
         segments = self.in_order()
@@ -93,8 +93,7 @@ def narrowed(segments: Segments, lower: Array, upper: Array) -> Segments:
 def sort_copy(segments: Segments) -> Segments:
     """Return the finite values of a few long segments, sorted."""
     values, starts, stops = segments
-    sizes = stops - starts
-    out = Segments(np.empty(sizes.sum(), values.dtype), sizes.cumsum() - sizes, sizes.cumsum())
+    out = Segments.end_to_end(np.empty(segments.sizes.sum(), values.dtype), segments.sizes)
 
     def sort(lane: int) -> None:
         copy = out.values[out.starts[lane] : out.stops[lane]]
@@ -107,11 +106,10 @@ def sort_copy(segments: Segments) -> Segments:
 
 def cut_out(segments: Segments, parts: Segments) -> Segments:
     """Copy segments without one part of each."""
-    sizes = (segments.stops - segments.starts) - (parts.stops - parts.starts)
-    stops = np.cumsum(sizes)
+    sizes = segments.sizes - parts.sizes
     values = np.empty(sizes.sum(), segments.values.dtype)
     _copy_round(*segments, parts.starts, parts.stops, values)
-    return Segments(values, stops - sizes, stops)
+    return Segments.end_to_end(values, sizes)
 
 
 @kernel("T[::1], i8[::1], i8[::1], i8[::1], i8[::1], out T[::1]")

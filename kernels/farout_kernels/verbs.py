@@ -151,9 +151,8 @@ def apply_verb(
     out = sheet.empty(verb.result_type(block.values.dtype)) if out is None else out
     folded = [sheet.fold_lanes(each) for each in fences]
     codes = sheet.groups.codes if sheet.groups else NO_CODES
-
     across = block.interleaved
-    # Values that are kept lie within the fences, so narrow fences rule wide integers out.
+    # Values that are kept lie within the fences, so narrow fences rule out wide integers.
     risky = (
         verb.keeps_values
         and block.values.dtype.kind in "iu"

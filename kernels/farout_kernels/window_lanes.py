@@ -11,7 +11,9 @@ from farout_kernels.order import count_below, median_and_mad_of, quantile_of
 from farout_kernels.segments import Segments
 
 SHORT_WINDOW = 129
+"""Up to this room, rewriting a whole window is faster than searching it."""
 _VECTORS = 16
+"""Values in one round of an unrolled vector loop."""
 
 
 class WindowLanes:
@@ -19,7 +21,7 @@ class WindowLanes:
 
     def __init__(self, windows: Segments) -> None:
         self._windows = windows
-        self._widest = int((windows.stops - windows.starts).max())
+        self._widest = int(windows.sizes.max())
         self._count: Array | None = None
 
     def count(self) -> Array:

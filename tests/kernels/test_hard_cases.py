@@ -275,3 +275,10 @@ def test_a_bad_thread_count_is_refused(n):
     with pytest.raises(ValueError, match="whole number of threads, at least 1"):
         fo.set_num_threads(n)
     assert fo.get_num_threads() == before
+
+
+def test_wide_integers_stay_exact_beside_a_missing_value():
+    x = [2**53 + 1, None, 2**53]
+    np.testing.assert_array_equal(kernels.percentile_rank(x), [1, np.nan, 0.5])
+    with pytest.raises(ValueError, match=str(2**53 + 1)):
+        kernels.clip(x, 0, None)
