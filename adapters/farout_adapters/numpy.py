@@ -78,11 +78,17 @@ class ArrayView(View):
 
     def extend(self, results: Mapping[str, Results], keep_original: bool) -> Any:
         self._check_extendable()
-        values = self._values
+        values = self._with_nan()
         shape = (values.shape[0], prod(values.shape[1:]))
         kinds = [each[0].reshape(shape) for each in results.values()]
         return self._side_by_side(
             values.reshape(shape) if keep_original else None, kinds, list(results)
+        )
+
+    def _with_nan(self) -> Any:
+        """Return the values for a result that has no mask to carry what is missing."""
+        return (
+            self._values if self._missing is None else np.where(self._missing, np.nan, self._values)
         )
 
     def _check_extendable(self) -> None:
@@ -123,5 +129,5 @@ class ArrayView(View):
     def trim(self, flags: Results, aligned: Sequence[Any]) -> list[Any]:
         axis = self._trimmed_axis()
         keep = unflagged(flags, self.pieces, self._values.shape[axis])
-        whole = self.data if isinstance(self.data, np.ndarray) else self._values
+        whole = self.data if isinstance(self.data, np.ndarray) else self._with_nan()
         return [whole[(slice(None),) * axis + (keep,)], *cut_aligned(aligned, keep, None)]

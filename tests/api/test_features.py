@@ -138,3 +138,10 @@ def test_a_missing_field_stays_missing(missing):
 def test_bad_records(record, message):
     with pytest.raises((ValueError, TypeError), match=message):
         fo.fit(TABLE, fo.Fixed(0)).clip(record)
+
+
+@pytest.mark.parametrize("gap", [None, np.ma.masked])
+def test_a_gap_in_a_list_stays_missing(gap):
+    values = [1, 2, gap, 3, 4, 100]
+    np.testing.assert_array_equal(fo.features(values)[:, 0], [1, 2, np.nan, 3, 4, 100])
+    np.testing.assert_array_equal(fo.trim(values), [1, 2, np.nan, 3, 4])
