@@ -1,9 +1,9 @@
 """A piece: one array of a container's numbers, and the ways to compute on it."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -11,12 +11,8 @@ from farout_kernels.compiling import Array
 from farout_kernels.driver import Reducer, reduce_lanes
 from farout_kernels.groups import Groups
 from farout_kernels.sheet import Sheet
-from farout_kernels.threads import parallel_map
 
-Result = TypeVar("Result")
 ResultType: TypeAlias = Callable[[np.dtype[Any]], np.dtype[Any]]
-
-_WORTH_THREADS = 1 << 16
 
 
 @dataclass
@@ -61,11 +57,3 @@ class Piece:
     def transform(self, function: Callable[[Sheet], Array], dtype: ResultType) -> Any:
         """Map values with a function that needs whole lanes, with their rows in order."""
         return function(self.sheet(ordered=True))
-
-
-def map_pieces(function: Callable[[Piece], Result], pieces: Sequence[Piece]) -> list[Result]:
-    """Run a function on each piece, on threads if they are in memory and large enough."""
-    in_memory = all(type(piece) is Piece for piece in pieces)
-    if len(pieces) > 1 and in_memory and sum(np.prod(p.shape) for p in pieces) >= _WORTH_THREADS:
-        return parallel_map(function, pieces)
-    return [function(piece) for piece in pieces]

@@ -3,21 +3,26 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from math import prod
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from farout_adapters.layouts import Layout, listing
-from farout_adapters.piece import Piece, map_pieces
+from farout_adapters.piece import Piece
 from farout_kernels.groups import Groups
 from farout_kernels.inputs import Axis
+from farout_kernels.threads import parallel_map
 from farout_kernels.verbs import InexactError
 
 if TYPE_CHECKING:
     from farout_adapters.grouping import Grouping
 
+Result = TypeVar("Result")
 Results: TypeAlias = Sequence[Any]
 """An array for each of a view's pieces, of that piece's shape."""
+
+_WORTH_THREADS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -145,17 +150,21 @@ class View(ABC):
     def trim(self, flags: Results, aligned: Sequence[Any]) -> list[Any]:
         """Return the data and each aligned object, without the rows that have a flag."""
 
-    def map(self, function: Callable[[Piece], Any]) -> Results:
+    def map(self, function: Callable[[Piece], Result]) -> list[Result]:
         """Compute a result for each piece, naming the lane if an integer would be altered."""
 
-        def run(piece: Piece) -> Any:
+        def run(piece: Piece) -> Result:
             try:
                 return function(piece)
             except InexactError as error:
                 lane = np.arange(self.layout.size)[piece.lanes][error.lane]
                 raise ValueError(error.explain(self.layout.describe([lane]))) from None
 
-        return map_pieces(run, self.pieces)
+        pieces = self.pieces
+        several_in_memory = len(pieces) > 1 and all(type(piece) is Piece for piece in pieces)
+        if several_in_memory and sum(prod(piece.shape) for piece in pieces) >= _WORTH_THREADS:
+            return parallel_map(run, pieces)
+        return [run(piece) for piece in pieces]
 
     def times(self, on: Any) -> Any:
         """Return the time of each row, for windows of a duration; None if there are none."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Any, Unpack, overload
+from typing import TYPE_CHECKING, Any, Unpack, overload
 
 from farout._estimation import Policy, check_choice
 from farout._fences import Fences
@@ -10,13 +10,15 @@ from farout._fitting import FitOptions, RuleLike, Rules, fit_view, open_for_fit,
 from farout._one_shot import lazily
 from farout._ranks import Ranks, freeze_ranks, rank_in_place, rank_type
 from farout._saving import Saveable
-from farout._typing import Data
+from farout._typing import Column, Data
 from farout_adapters import view_of
-from farout_adapters.piece import map_pieces
 from farout_adapters.view import Results, Selection, View
 from farout_kernels import verbs
 from farout_kernels.compiling import Array
 from farout_kernels.sheet import float_type
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 _VERBS = {verb.name: verb for verb in (verbs.clip, verbs.flag, verbs.score, verbs.excess)}
 KINDS = (*_VERBS, "rank", "log")
@@ -62,6 +64,14 @@ class Features(Saveable):
         """Whether the fitted columns stay in the result."""
         return self._keep_original
 
+    @overload
+    def transform(self, data: Sequence[Any] | Array, *, by: Any = None) -> Array: ...
+    @overload
+    def transform(self, data: "xr.DataArray | xr.Dataset", *, by: Any = None) -> "xr.Dataset": ...
+    @overload
+    def transform(self, data: Column[Data], *, by: Any = None) -> Data: ...
+    @overload
+    def transform(self, data: Data, *, by: Any = None) -> Data: ...
     def transform(self, data: Any, *, by: Any = None) -> Any:
         """Add the features to some data.
 
@@ -135,6 +145,38 @@ def fit_features(
     return _freeze(*open_for_fit(data, rule, options), kinds, keep_original)
 
 
+@overload
+def features(
+    data: Sequence[Any] | Array,
+    rule: RuleLike = ...,
+    kinds: str | Iterable[str] = ...,
+    keep_original: bool = ...,
+    **options: Unpack[FitOptions],
+) -> Array: ...
+@overload
+def features(
+    data: "xr.DataArray | xr.Dataset",
+    rule: RuleLike = ...,
+    kinds: str | Iterable[str] = ...,
+    keep_original: bool = ...,
+    **options: Unpack[FitOptions],
+) -> "xr.Dataset": ...
+@overload
+def features(
+    data: Column[Data],
+    rule: RuleLike = ...,
+    kinds: str | Iterable[str] = ...,
+    keep_original: bool = ...,
+    **options: Unpack[FitOptions],
+) -> Data: ...
+@overload
+def features(
+    data: Data,
+    rule: RuleLike = ...,
+    kinds: str | Iterable[str] = ...,
+    keep_original: bool = ...,
+    **options: Unpack[FitOptions],
+) -> Data: ...
 def features(
     data: Any,
     rule: RuleLike = "iqr",
@@ -233,4 +275,4 @@ def _freeze(
 
 
 def _logs(view: View) -> Results:
-    return map_pieces(lambda piece: piece.apply(verbs.signed_log, float_type), view.pieces)
+    return view.map(lambda piece: piece.apply(verbs.signed_log, float_type))

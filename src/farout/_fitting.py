@@ -24,7 +24,7 @@ from farout._fences import Fences
 from farout._rules import Rule, as_rule
 from farout_adapters import view_of
 from farout_adapters.layouts import listing
-from farout_adapters.piece import Piece, map_pieces
+from farout_adapters.piece import Piece
 from farout_adapters.view import Selection, View
 from farout_kernels.compiling import Array
 from farout_kernels.inputs import Axis
@@ -157,7 +157,7 @@ def fit_view(view: View, rules: Rules, policy: Policy, *, warn: bool = True) -> 
         function = partial(fit_statistics, rule_for(piece, rules), policy, grouping is not None)
         return piece.summarise(function, shape).reshape(*shape, -1)
 
-    parts = map_pieces(fit_piece, view.pieces)
+    parts = view.map(fit_piece)
     if len(parts) == 1:
         table = parts[0]
     else:

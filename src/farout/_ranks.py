@@ -13,7 +13,6 @@ from farout._saving import Saveable
 from farout._typing import Data, verb_method
 from farout_adapters import view_of
 from farout_adapters.layouts import Layout
-from farout_adapters.piece import map_pieces
 from farout_adapters.view import Results, Selection, View
 from farout_kernels.compiling import Array
 from farout_kernels.driver import reduce_lanes
@@ -69,7 +68,7 @@ def percentile_rank(  # type: ignore[misc]
     check_ties(ties)
     view = view_of(data).select(Selection(axis, dim, columns, exclude, by))
     function = partial(rank_lanes, ties=ties)
-    return view.derive(map_pieces(lambda p: p.transform(function, rank_type), view.pieces), "rank")
+    return view.derive(view.map(lambda piece: piece.transform(function, rank_type)), "rank")
 
 
 class Ranks(Saveable):
@@ -138,11 +137,10 @@ class Ranks(Saveable):
 
     def _results(self, view: View) -> Results:
         function = partial(rank_against, self._values, self._integers)
-        return map_pieces(
+        return view.map(
             lambda piece: piece.apply(
                 function, rank_type, piece.own(self._bounds), piece.own(self._wide)
-            ),
-            view.pieces,
+            )
         )
 
 
@@ -184,7 +182,7 @@ def fit_ranks(
 
 def freeze_ranks(view: View, policy: Policy, *, warn: bool = True) -> Ranks:
     """Freeze data that has been opened."""
-    sheets = map_pieces(lambda piece: piece.sheet(), view.pieces)
+    sheets = view.map(lambda piece: piece.sheet())
     wide, keys = np.zeros(view.layout.size, np.bool_), [np.empty(0, np.complex128)]
     for piece, sheet in zip(view.pieces, sheets, strict=True):
         if sheet.block.has_wide_integers():

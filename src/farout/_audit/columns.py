@@ -11,7 +11,7 @@ import pandas as pd
 
 from farout._fences import Fences, apply_fences
 from farout_adapters.layouts import ArrayLayout, GridLayout, TableLayout, listing
-from farout_adapters.piece import Piece, map_pieces
+from farout_adapters.piece import Piece
 from farout_adapters.view import View, is_label
 from farout_kernels.compiling import Array
 from farout_kernels.sheet import Block, Sheet
@@ -76,7 +76,7 @@ def refuse_dask(data: Any) -> None:
 
 def hold_in_memory(view: View) -> None:
     """Read each piece once, for all the passes to come."""
-    view.pieces = map_pieces(lambda p: replace(p, load=partial(_held, *p.load())), view.pieces)
+    view.pieces = view.map(lambda piece: replace(piece, load=partial(_held, *piece.load())))
 
 
 def lanes_are_columns(view: View) -> bool:

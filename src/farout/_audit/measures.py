@@ -12,7 +12,7 @@ from farout._audit.columns import Column, lanes_are_columns, name_index
 from farout._audit.target import Target, spread_of
 from farout._estimation import LOWER, STATUS, UPPER, Status
 from farout._fences import Fences
-from farout_adapters.piece import Piece, map_pieces
+from farout_adapters.piece import Piece
 from farout_adapters.view import View
 from farout_kernels.census import Census, take_census
 from farout_kernels.compiling import Array
@@ -88,7 +88,7 @@ def measure(
         own[id(column.piece)].append(column)
     table = lanes_are_columns(view)
     task = partial(_measure_piece, fences, target, not table)
-    parts = map_pieces(lambda piece: task(piece, own[id(piece)]), view.pieces)
+    parts = view.map(lambda piece: task(piece, own[id(piece)]))
     found = {each.column: each for findings, _ in parts for each in findings}
     trimmed: dict[str, int] = {}
     if table and parts and len(view.pieces[0].axes) == 1:
