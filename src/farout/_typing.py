@@ -6,6 +6,13 @@ from typing import Any, Protocol, TypeVar, cast, overload
 from farout_kernels.compiling import Array
 
 Data = TypeVar("Data")
+Table_co = TypeVar("Table_co", covariant=True)
+
+
+class Column(Protocol[Table_co]):
+    """A Series of pandas, Polars or dask, which new columns turn into that library's table."""
+
+    def to_frame(self) -> Table_co: ...
 
 
 class VerbMethod(Protocol):
