@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 from numbers import Integral
-from typing import Any, Generic, Literal, cast, overload
+from typing import Any, Generic, Literal, Required, TypedDict, Unpack, cast, overload
 
 import numpy as np
 
@@ -154,8 +154,30 @@ class Rolling(Generic[Data]):
         return self._view.map(lambda piece: piece.transform(function, dtype))
 
 
+class _Options(TypedDict, total=False):
+    """The keywords of `rolling`."""
+
+    window: Required[int | str | timedelta | np.timedelta64]
+    center: bool
+    closed: Literal["right", "left", "both", "neither"]
+    min_count: int
+    min_scale: float
+    axis: Axis
+    dim: Hashable | Iterable[Hashable]
+    columns: Any
+    exclude: Any
+    by: Any
+    on: Any
+
+
+@overload
 def rolling(
-    data: Data,
+    data: Sequence[Any] | Array, rule: Rule | str = ..., **options: Unpack[_Options]
+) -> Rolling[Array]: ...
+@overload
+def rolling(data: Data, rule: Rule | str = ..., **options: Unpack[_Options]) -> Rolling[Data]: ...
+def rolling(
+    data: Any,
     rule: Rule | str = "mad",
     *,
     window: int | str | timedelta | np.timedelta64,
@@ -169,7 +191,7 @@ def rolling(
     exclude: Any = None,
     by: Any = None,
     on: Any = None,
-) -> Rolling[Data]:
+) -> Rolling[Any]:
     """Judge each element by the window round it.
 
     With the rule `MAD` and ``center=True``, this is the Hampel filter. Fences are the textbook
