@@ -10,7 +10,7 @@ from farout_adapters.view import View
 _CONTAINERS = (
     ("pandas", ("DataFrame", "Series"), "pandas", "PandasView"),
     ("xarray", ("DataArray", "Dataset"), "xarray", "XarrayView"),
-    ("polars", ("DataFrame", "Series", "LazyFrame"), "polars", "PolarsView"),
+    ("polars", ("DataFrame", "Series", "LazyFrame", "Expr"), "polars", "PolarsView"),
     ("dask.array", ("Array",), "dask_array", "DaskArrayView"),
     ("dask.dataframe", ("DataFrame", "Series"), "dask_frame", "DaskFrameView"),
     ("collections.abc", ("Mapping",), "record", "RecordView"),
@@ -22,6 +22,8 @@ def view_of(data: Any) -> View:
     """Wrap data in the adapter for its container; what has none is taken for an array."""
     kind = type(data)
     if kind not in _VIEWS:
+        if kind.__name__.endswith("GroupBy"):
+            raise TypeError(f"got a {kind.__name__}; pass the data itself, and its keys as by=")
         module, name = "numpy", "ArrayView"
         for library, classes, *adapter in _CONTAINERS:
             loaded = sys.modules.get(library)

@@ -48,7 +48,8 @@ class TallLanes:
     ) -> Array:
         """Return ``(width, group, lane)``: this is a `Reducer`."""
         if sort and len(self.chunks) > 1:
-            raise needs_whole_lanes("this rule needs", self.obstacle)
+            other = "or use another rule, such as IQR or MAD, which reads chunk by chunk"
+            raise needs_whole_lanes("this rule needs", f"{self.obstacle}; {other}")
         out = np.empty((width, self.groups if grouped else 1, self.lanes))
         most = min(_MOST_SEGMENTS, _MOST_COUNTS // len(self.chunks)) // self.lanes
         for some in spans(out.shape[1], most):

@@ -29,7 +29,4 @@ def run(function: Callable[..., Any], *arguments: Any) -> Any:
 
 def needs_whole_lanes(subject: str, obstacle: str) -> ValueError:
     """Refuse work whose memory would grow with the length of a lane."""
-    return ValueError(
-        f"{subject} whole lanes in memory, but {obstacle}; "
-        "or use a rule that counts chunk by chunk, such as IQR, MAD, ZScore or Quantiles"
-    )
+    return ValueError(f"{subject} whole lanes in memory, but {obstacle}")

@@ -123,7 +123,8 @@ class TableView(View):
     def _find(self, columns: Sequence[Hashable]) -> list[int]:
         absent = [name for name in columns if name not in self._positions]
         if absent:
-            raise ValueError(f"the data lacks the fitted column {listing(absent)}; add it")
+            advice = "pass a DataFrame, or one row as a dict" if self.single else "add it"
+            raise ValueError(f"the data lacks the fitted column {listing(absent)}; {advice}")
         if len(self._positions) < len(self.names):
             counts = Counter(self.names)
             repeated = dict.fromkeys(name for name in columns if counts[name] > 1)

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sized
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
@@ -339,9 +340,22 @@ def as_rule(rule: Any) -> Rule:
         return rule
     known = ", ".join(repr(name) for name, kind in RULES.items() if kind.learns)
     if not isinstance(rule, str):
-        raise TypeError(f"rule must be a rule such as IQR(1.5), or one of {known}; got {rule!r}")
+        raise TypeError(
+            f"rule must be a rule such as IQR(1.5), or one of {known}; got {_not_a_rule(rule)}"
+        )
     if rule not in RULES or not RULES[rule].learns:
         raise ValueError(
             f"unknown rule {rule!r}; use one of {known}, or a rule such as Fixed(0, 1)"
         )
     return RULES[rule]()
+
+
+def _not_a_rule(value: Any) -> str:
+    """Describe what came in a rule's place, without printing a whole table."""
+    if isinstance(value, type):
+        return f"the class {value.__name__}, which needs its parentheses"
+    if isinstance(getattr(value, "rule", None), Rule | dict):
+        return "fitted fences, which have their own verbs, as in fences.clip(data)"
+    if isinstance(value, Sized):
+        return f"a {type(value).__name__}; name any other argument, as in columns= or kinds="
+    return repr(value)
