@@ -74,7 +74,8 @@ def fit(
 ) -> Fences:
     """Learn fences from data, and freeze them.
 
-    Missing values and infinities are left out. A lane of zeros and ones gets the fences 0 and 1.
+    Each lane gets a pair: a column or a grid cell, within each group. Missing values and
+    infinities are left out. A lane of zeros and ones gets the fences 0 and 1.
 
     Parameters
     ----------

@@ -74,7 +74,7 @@ def percentile_rank(  # type: ignore[misc]
 class Ranks(Saveable):
     """Training values, frozen by `fit_ranks`, that later data is ranked among.
 
-    It holds all the training values, and so does its saved file: keep both as private as they.
+    It holds all the training values, and so does its saved file: keep both private.
 
     Examples
     --------

@@ -307,7 +307,8 @@ class Quantiles(LimitsRule):
 class Fixed(LimitsRule):
     """Fences that you know from the domain, such as an age from 0 to 120.
 
-    `center` is 0 and `scale` is 1, so `excess` is in the data's units.
+    `center` is 0 and `scale` is 1, so `excess` is in the data's units. `impute` writes the
+    allowed value nearest to 0, so prefer `mask` or `clip`.
 
     Parameters
     ----------
