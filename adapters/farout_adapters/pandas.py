@@ -159,4 +159,7 @@ class PandasView(TableView):
         return column
 
     def _keep_rows(self, keep: Array) -> Any:
-        return self.data.take(np.flatnonzero(keep))
+        kept = self.data.take(np.flatnonzero(keep))
+        if not self.single:
+            kept.columns = kept.columns.view()  # pandas 2 shares them, and so their name
+        return kept
