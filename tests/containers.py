@@ -112,4 +112,6 @@ def to_array(data):
         return data.to_numpy(data.dtype.numpy_dtype, **missing)
     if np.ma.is_masked(data):
         return data.filled(np.nan)
+    if isinstance(data, pl.DataFrame) and not data.width:  # older Polars cannot convert it
+        return np.empty(data.shape)
     return data.to_numpy() if hasattr(data, "to_numpy") else np.asarray(data)
