@@ -19,6 +19,13 @@ OPTIONAL = [
     "sklearn",
 ]
 
+HIDE_OPTIONAL = f"""
+from importlib.machinery import PathFinder
+
+find = PathFinder.find_spec
+PathFinder.find_spec = lambda name, *where: None if name in {OPTIONAL} else find(name, *where)
+"""
+
 MAIN_JOB = """
 import numpy as np, pandas as pd, xarray as xr
 import farout as fo
@@ -34,8 +41,7 @@ print(fo.audit(table))
 
 
 def run_without_extras(code, folder):
-    hide = f"import sys; sys.modules.update(dict.fromkeys({OPTIONAL}))\n"
-    command = [sys.executable, "-c", hide + code]
+    command = [sys.executable, "-c", HIDE_OPTIONAL + code]
     return subprocess.run(command, capture_output=True, text=True, cwd=folder)
 
 
