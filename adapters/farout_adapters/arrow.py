@@ -28,6 +28,14 @@ def read_arrow(column: Any) -> tuple[Array, Array | None]:
     return values, bits[rows].view(np.bool_)
 
 
+def read_arrow_labels(index: Any) -> Any:
+    """Return the labels of an index as a Series in one of pandas' own dtypes."""
+    array = pa.array(index.array)
+    if pa.types.is_dictionary(array.type):  # as categories, they would lose a time zone
+        array = array.cast(array.type.value_type)
+    return array.to_pandas()
+
+
 def write_arrow(values: Array) -> Any:
     """Wrap contiguous floats, with null for NaN."""
     validity = ~np.packbits(np.isnan(values), bitorder="little")

@@ -1,6 +1,7 @@
 """Finding, by label, the fitted cell that each cell of a grid belongs to."""
 
-from collections.abc import Hashable
+import zlib
+from collections.abc import Hashable, Set
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,42 @@ def find_cells(
     return lanes.dims, lanes.values.ravel() + span.start
 
 
+def checksums(data: xr.DataArray | xr.Dataset, dims: Set[Hashable]) -> dict[Hashable, int]:
+    """Sum up each coordinate of numbers or text that is in memory and lies along only `dims`."""
+    return {
+        name: _checksum(each)
+        for name, each in data.coords.variables.items()
+        if each.dims and dims >= set(each.dims) and _is_summable(each)
+    }
+
+
+def check_positions(data: xr.DataArray | xr.Dataset, layout: GridLayout) -> None:
+    """Refuse cells that pair by position, if their coordinates say that they are other cells."""
+    for name, fitted in layout.checksums.items():
+        given = data.coords.variables.get(name)
+        if given is not None and _is_summable(given) and _checksum(given) != fitted:
+            raise ValueError(
+                f"the coordinate {name!r} differs from the fitted one, and cells without an index "
+                f"pair by position; restore the fitted order, or drop {name!r} to skip this check"
+            )
+
+
+def _is_summable(coordinate: xr.Variable) -> bool:
+    return coordinate.dtype.kind in "fiuUO" and coordinate.chunks is None
+
+
+def _checksum(coordinate: xr.Variable) -> int:
+    """Return a number that does not depend on the order of dimensions, or on storage."""
+    values = coordinate.transpose(*sorted(coordinate.dims, key=str)).values
+    if values.dtype.kind in "UO":
+        return zlib.crc32("\0".join(map(str, values.flat)).encode())
+    with np.errstate(over="ignore"):
+        singles = values.astype("<f4", order="C")
+    singles += 0  # -0 becomes 0
+    singles[np.isnan(singles)] = np.nan
+    return zlib.crc32(singles.data)
+
+
 def _is_as_fitted(array: xr.DataArray, dim: Hashable, size: int, layout: GridLayout) -> bool:
     if dim in layout.coords:
         return (
@@ -49,7 +86,10 @@ def _is_as_fitted(array: xr.DataArray, dim: Hashable, size: int, layout: GridLay
 
 def _positions(array: xr.DataArray, dim: Hashable, fitted: "pd.Index[Any]") -> xr.Variable:
     if dim not in array.coords:
-        raise ValueError(f"the data has no labels for the fitted dimension {dim!r}; assign them")
+        raise ValueError(
+            f"the data has no labels for the fitted dimension {dim!r}; "
+            "assign them, or rename the dimension that has them"
+        )
     if not fitted.is_unique:
         raise ValueError(
             f"the dimension {dim!r} was fitted with repeated labels, so it must have the same ones"

@@ -6,6 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import xarray as xr
 
+from farout_adapters.view import WINDOW_STATISTICS
+
 Metadata: TypeAlias = dict[Hashable, Any]
 
 _SAME_QUANTITY = ("clip", "mask", "impute")
@@ -60,6 +62,8 @@ def metadata(
         title = _TITLES.get(kind, kind)
         attrs = _without(attrs, *_MEANING, *_RANGES, *_PACKING, *_FILLS)
         attrs["long_name"] = title if subject is None else f"{title} of {subject}"
+        if kind in WINDOW_STATISTICS and "units" in source.attrs:
+            attrs["units"] = source.attrs["units"]
     elif packed:
         attrs = _without(attrs, *_RANGES[:3])  # they are in packed units
     elif stored == dtype:

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pandas as pd
@@ -128,10 +128,22 @@ def _factorise_one(key: Any, sort: bool) -> "tuple[Array, Labels]":
         codes, uniques = pd.factorize(values, sort=sort, size_hint=1024)
     except TypeError as error:
         raise TypeError(f"by must hold plain labels of one type ({error})") from None
-    labels: Labels = pd.Index(uniques, name=getattr(key, "name", None), tupleize_cols=False)
-    if _distinct_values(labels).inferred_type == "date":  # which would match no timestamp
-        labels = pd.to_datetime(labels.astype(object))
-    return codes, labels
+    labels = plain_labels(pd.Index(uniques, tupleize_cols=False))
+    return codes, labels.set_names([getattr(key, "name", None)])
+
+
+def plain_labels(labels: Any) -> "Labels":
+    """Take labels out of Arrow and turn dates into timestamps, or pandas would not match them."""
+    if isinstance(labels.dtype, pd.ArrowDtype):
+        from farout_adapters.arrow import read_arrow_labels
+
+        labels = pd.Index(read_arrow_labels(labels), tupleize_cols=False)
+    if isinstance(labels, pd.CategoricalIndex):
+        categories: Any = plain_labels(labels.categories)
+        labels = labels.rename_categories(categories)
+    elif labels.inferred_type == "date":
+        labels = pd.to_datetime(labels)
+    return cast("Labels", labels)
 
 
 def _distinct_values(labels: "Labels") -> "Labels":

@@ -134,6 +134,8 @@ class GridLayout:
     """The dimensions that were reduced; None for all."""
     unnamed: bool
     """Whether it was a DataArray, which matches another whatever their names."""
+    checksums: dict[Hashable, int]
+    """Of the coordinates along dimensions without labels, such as a curvilinear grid's."""
 
     @property
     def size(self) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 from farout_adapters.layouts import ArrayLayout, Layout, TableLayout, listing, mismatch
 from farout_adapters.piece import Piece
 from farout_adapters.rows import array_key, cut_aligned, several_keys, unflagged
-from farout_adapters.view import Results, Selection, View
+from farout_adapters.view import WINDOW_STATISTICS, Results, Selection, View
 from farout_kernels.inputs import axes_of, is_masked, masked_like, real_values
 from farout_kernels.sheet import float_type
 from farout_kernels.threads import parallel_map, spans
@@ -26,7 +26,10 @@ class ArrayView(View):
         return real_values(self.data, "data")
 
     def _piece(self, axes: tuple[int, ...]) -> Piece:
-        return Piece(lambda: (self._values, self._missing), self._values.shape, axes, slice(None))
+        return Piece(self._load, self._values.shape, axes, slice(None))
+
+    def _load(self) -> tuple[Any, Any]:
+        return self._values, self._missing
 
     def _select(self, selection: Selection) -> None:
         selection.refuse("an array", "dim", "columns", "exclude", "apart")
@@ -69,6 +72,8 @@ class ArrayView(View):
         return [array_key(key, prod(along), None) for key in keys], None
 
     def replace(self, results: Results, kind: str) -> Any:
+        if kind in WINDOW_STATISTICS and is_masked(self.data):
+            return np.ma.MaskedArray(results[0], np.isnan(results[0]))
         newly_missing = np.isnan(results[0]) if kind == "mask" and is_masked(self.data) else None
         result = masked_like(self.data, results[0], newly_missing)
         return result if result.ndim else result[()]

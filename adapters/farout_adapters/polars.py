@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from farout_adapters.table import Names, TableView, stack
-from farout_adapters.view import Results
+from farout_adapters.view import WINDOW_STATISTICS, Results, Selection
 from farout_kernels.compiling import Array
 
 _WORTH_A_QUERY = 1 << 15
@@ -18,12 +18,22 @@ class PolarsView(TableView):
     def __init__(self, data: Any) -> None:
         if isinstance(data, pl.LazyFrame):
             raise TypeError("a LazyFrame has no values yet; call .collect() first")
+        if isinstance(data, pl.Expr):
+            raise TypeError("an expression has no values; pass the DataFrame, with columns=")
         super().__init__(data)
         self.single = isinstance(data, pl.Series)
         self._series: list[pl.Series] = [data] if self.single else data.get_columns()
         self._dtypes = [data.dtype] if self.single else data.dtypes
         self.names = [data.name] if self.single else data.columns
         self.rows = len(data)
+
+    def _select(self, selection: Selection) -> None:
+        for name in ("columns", "exclude", "by"):
+            given = getattr(selection, name)
+            parts = given[:1] if isinstance(given, list | tuple) else [given]
+            if any(isinstance(part, pl.Expr) for part in parts):
+                raise TypeError(f"{name} takes column names, not Polars expressions")
+        super()._select(selection)
 
     def _numeric(self) -> list[bool]:
         return [dtype.is_numeric() for dtype in self._dtypes]
@@ -41,7 +51,7 @@ class PolarsView(TableView):
 
     def _read(self, position: int) -> tuple[Array, Array | None]:
         column, dtype = self._series[position], self._dtypes[position]
-        if dtype.is_integer() and str(dtype).endswith("128"):
+        if _is_128_bits(dtype):
             column = column.cast(pl.Int64, strict=False)
             if column.null_count() > self._series[position].null_count():
                 raise self._not_numbers(position, "integers beyond 64 bits")
@@ -49,9 +59,8 @@ class PolarsView(TableView):
             return column.fill_null(0).to_numpy(), column.is_null().to_numpy()
         if dtype.is_integer():
             return column.to_numpy(), None
-        return _floats((column if dtype.is_float() else column.cast(pl.Float64)).to_frame())[
-            :, 0
-        ], None
+        floats = column if dtype.is_float() else column.cast(pl.Float64)
+        return _floats(floats.to_frame())[:, 0], None
 
     def _is_own_column(self, key: Any) -> bool:
         named = isinstance(key, pl.Series) and key.name in self._positions
@@ -84,6 +93,11 @@ class PolarsView(TableView):
         return self.data.filter(keep)
 
 
+def _is_128_bits(dtype: pl.DataType) -> bool:
+    """Tell whether these are integers that NumPy has no type for."""
+    return dtype.is_integer() and str(dtype).endswith("128")
+
+
 def _floats(table: pl.DataFrame) -> Array:
     """Return float columns with NaN for null."""
     # Filling first is four times faster, once there is enough to pay for setting it up.
@@ -94,6 +108,8 @@ def _floats(table: pl.DataFrame) -> Array:
 
 def _write(values: Array, source: pl.Series, kind: str) -> pl.Series:
     """Wrap a result. A null stays null and a NaN stays NaN; what `mask` removes is null."""
+    if kind in WINDOW_STATISTICS:
+        return pl.Series(source.name, values, nan_to_null=True)
     if kind == "flag" or (kind != "mask" and not source.null_count()):
         return pl.Series(source.name, values)
     nulled = pl.Series(source.name, values, nan_to_null=True)
@@ -118,6 +134,8 @@ def as_key(column: pl.Series) -> Any:
         labels = column.drop_nulls().unique().sort().cast(pl.String)
         codes = column.cast(pl.Enum(labels)).to_physical().cast(pl.Int64).fill_null(-1)
         keys = pd.Categorical.from_codes(codes.to_numpy(), pd.Index(labels.to_list()))
+    elif _is_128_bits(column.dtype):
+        keys = pd.Index(column.to_list(), dtype=object)
     elif column.dtype.is_integer() and column.null_count():
         keys = pd.arrays.IntegerArray(column.fill_null(0).to_numpy(), column.is_null().to_numpy())
     elif zone := getattr(column.dtype, "time_zone", None):

@@ -22,6 +22,9 @@ Result = TypeVar("Result")
 Results: TypeAlias = Sequence[Any]
 """An array for each of a view's pieces, of that piece's shape."""
 
+WINDOW_STATISTICS = ("lower", "upper", "center", "scale")
+"""The kinds of result that describe an element's window, even if the element is missing."""
+
 _WORTH_THREADS = 1 << 16
 
 
@@ -168,7 +171,15 @@ class View(ABC):
 
     def times(self, on: Any) -> Any:
         """Return the time of each row, for windows of a duration; None if there are none."""
-        return self._own_times() if on is None else self._keys(on)[0][0]
+        if on is None:
+            return self._own_times()
+        try:
+            keys, _ = self._keys(on)
+        except ValueError as error:
+            raise ValueError(f"on is given as by is, and does not fit: {error}") from None
+        if len(keys) != 1:
+            raise ValueError(f"on must give one time for each row, but it has {len(keys)} keys")
+        return keys[0]
 
     def _own_times(self) -> Any:
         return None

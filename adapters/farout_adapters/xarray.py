@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from farout_adapters import cf
-from farout_adapters.cells import find_cells
+from farout_adapters.cells import check_positions, checksums, find_cells
 from farout_adapters.grouping import as_series
 from farout_adapters.layouts import GridLayout, Layout, Variable, listing, mismatch
 from farout_adapters.piece import Piece
@@ -55,7 +55,8 @@ class XarrayView(View):
         fitted = tuple(self._lanes_of(name, needed) for name in names)
         indexes = self.data.indexes
         coords = {dim: indexes[dim] for each in fitted for dim in each.dims if dim in indexes}
-        self.layout = layout = GridLayout(fitted, coords, self._dim, self._single)
+        sums = checksums(self.data, {dim for each in fitted for dim in each.dims} - coords.keys())
+        self.layout = layout = GridLayout(fitted, coords, self._dim, self._single, sums)
         self.pieces = [
             self._piece(each.name, each.dims, lanes)
             for each, lanes in zip(fitted, layout.spans(), strict=True)
@@ -109,6 +110,7 @@ class XarrayView(View):
                 raise ValueError(f"the data lacks the fitted variable {name!r}; add it")
             array = self.data if self._single else self.data[name]
             self.pieces.append(self._piece(name, *find_cells(array, fitted, layout, span)))
+        check_positions(self.data, layout)
 
     def _piece(self, name: Hashable, lane_dims: Sequence[Hashable], lanes: slice | Array) -> Piece:
         variable = self._variables[name]
@@ -171,7 +173,11 @@ class XarrayView(View):
             dim = self._only_dim("by, as an array,")
             size = self.data.sizes[dim]
             return _Key({dim: size}, as_series(array_key(part, size, self.data.indexes.get(dim))))
-        return _Key(dict(array.sizes), pd.Series(array.values.ravel(), name=array.name))
+        # NumPy would drop a time zone, which older xarray hides behind the dtype object.
+        index = array.to_index() if array.ndim == 1 and array.dtype.kind in "OM" else None
+        zoned = isinstance(index, pd.DatetimeIndex) and index.tz is not None
+        values = index if zoned else array.values.ravel()
+        return _Key(dict(array.sizes), pd.Series(values, name=array.name))
 
     def _check_labels(self, other: xr.DataArray | xr.Dataset, name: str) -> None:
         try:
@@ -205,8 +211,18 @@ class XarrayView(View):
             if list(sizes) != list(self._key_sizes):
                 piece.groups = Groups(_spread(groups.codes, self._key_sizes, sizes), groups.count)
 
-    def _own_times(self) -> Any:
-        return self.data.indexes.get(self._only_dim("a duration"))
+    def times(self, on: Any) -> Any:
+        dim = self._only_dim("a duration")
+        if on is None:
+            return self.data.indexes.get(dim)
+        times = super().times(on)
+        if list(self._key_sizes) != [dim]:
+            raise ValueError(
+                f"on must vary along {dim!r} alone, where the window moves; "
+                f"its dimensions are {listing(self._key_sizes) or 'none'}"
+            )
+        # xarray knows cftime's dates, which are mere objects to pandas.
+        return xr.DataArray(times.to_numpy()).to_index() if times.dtype == object else times
 
     def _results(self, results: Results, kind: str) -> dict[Hashable, xr.Variable]:
         variables = {}

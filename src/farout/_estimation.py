@@ -17,7 +17,7 @@ ZeroSpread: TypeAlias = Literal["widen", "collapse", "raise"]
 
 STATISTICS = ("lower", "upper", "center", "scale", "count", "status")
 LOWER, UPPER, CENTER, SCALE, COUNT, STATUS = range(len(STATISTICS))
-POOLED, STRAY = -2, -1
+POOLED = -2
 """After the groups come the ungrouped fences, and then those for rows in no group."""
 
 _FEWEST_TO_REFIT = 5

@@ -6,6 +6,11 @@ from os import PathLike
 class Saveable:
     """Something fitted, which `farout.load` can read back."""
 
+    def __setattr__(self, name: str, value: object) -> None:
+        if not name.startswith("_"):
+            raise AttributeError(f"cannot set {name!r}, as what is fitted is frozen; fit again")
+        super().__setattr__(name, value)
+
     def save(self, path: str | PathLike[str]) -> None:
         """Write one versioned file at exactly this path, without pickle.
 

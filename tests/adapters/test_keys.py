@@ -21,6 +21,11 @@ CODES = np.repeat([0, 1], 5)
 DAYS = [dt.date(2020, 1, 1), dt.date(2020, 1, 2), None]
 MOMENTS = pd.to_datetime(DAYS)
 
+
+def in_arrow_dictionary(values):
+    return pd.Series(pd.arrays.ArrowExtensionArray(pa.array(values).dictionary_encode()))
+
+
 # Two keys and a missing one.
 KEYS = {
     "text": pd.Series(["a", "b", None]),
@@ -44,9 +49,7 @@ KEYS = {
     "arrow text": pd.Series(["a", "b", None], dtype=pd.ArrowDtype(pa.string())),
     "arrow dates": pd.Series(DAYS, dtype=pd.ArrowDtype(pa.date32())),
     "arrow zoned": pd.Series(MOMENTS.tz_localize("UTC")).convert_dtypes(dtype_backend="pyarrow"),
-    "arrow dictionary": pd.Series(
-        pd.arrays.ArrowExtensionArray(pa.array(["b", "a", None]).dictionary_encode())
-    ),
+    "arrow dictionary": in_arrow_dictionary(["b", "a", None]),
 }
 
 
@@ -76,10 +79,17 @@ def test_kinds_of_key_on_a_grid(keys):
     assert fences.clip(new, by=keys).values.tolist() == [7, 70, POOLED]
 
 
+def test_a_coordinate_keeps_its_time_zone_as_a_key():
+    times = pd.Index(KEYS["zoned"][CODES], name="t")
+    fences = fo.fit(xr.DataArray(X, [times]), by="t", min_count=5)
+    assert fences.groups.tolist() == times.unique().tolist()
+
+
 @pytest.mark.parametrize(
     "spellings",
     [
         [KEYS[n] for n in ("text", "string", "arrow text")]
+        + [in_arrow_dictionary(["a", "b", None])]
         + [pd.Series(["a", "b", None], dtype="category"), pl.Series(["a", "b", None])]
         + [
             pl.Series(["a", "b", None], dtype=d) for d in (pl.Categorical, pl.Enum(["b", "z", "a"]))
@@ -88,11 +98,14 @@ def test_kinds_of_key_on_a_grid(keys):
         + [pl.Series(DAYS), pd.Series(MOMENTS.as_unit("ns")), pd.Series(DAYS, dtype="category")],
         [
             KEYS["arrow zoned"],
+            KEYS["arrow zoned"].astype("category"),
+            in_arrow_dictionary(MOMENTS.tz_localize("UTC")),
             pd.Series(MOMENTS.tz_localize("UTC").tz_convert("Asia/Tokyo")),
             pl.Series(DAYS).cast(pl.Datetime).dt.replace_time_zone("UTC"),
         ],
         [pd.Series([1, 2, None], dtype=d) for d in (float, "UInt8", object, "int8[pyarrow]")]
-        + [pl.Series([1, 2, None]), pd.Series([1, 2, None], dtype="category")],
+        + [pl.Series([1, 2, None]), pd.Series([1, 2, None], dtype="category")]
+        + [in_arrow_dictionary([1, 2, None]), pl.Series([1, 2, None], dtype=pl.Int128)],
         [KEYS["booleans"], KEYS["object booleans"], pl.Series([False, True, None])],
     ],
     ids=["text", "dates", "zoned", "numbers", "booleans"],

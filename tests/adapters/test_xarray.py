@@ -126,6 +126,22 @@ def test_a_curvilinear_grid(grid):
         fences.clip(curved.isel(x=[0, 1]))
 
 
+@pytest.mark.parametrize(
+    "place",
+    [(("y", "x"), np.linspace(-1, 1, 12).reshape(3, 4)), ("y", ["Oslo", "Århus", "Köln"])],
+    ids=["latitudes", "names"],
+)
+def test_cells_without_an_index_must_keep_their_coordinates(grid, place, tmp_path):
+    curved = xr.DataArray(grid.values, {"place": place}, ("time", "y", "x"))
+    fo.fit(curved, dim="time").save(tmp_path / "fences")
+    fences = fo.load(tmp_path / "fences")
+    with pytest.raises(ValueError, match="'place' differs from the fitted one"):
+        fences.clip(curved.isel(y=slice(None, None, -1)))
+    stored = curved.place.astype("f4" if curved.place.ndim == 2 else object)
+    for same in (curved.assign_coords(place=stored), curved.drop_vars("place"), curved.chunk()):
+        assert_array_equal(fences.clip(same), fo.clip(grid.values))
+
+
 @pytest.mark.parametrize("by", ["time.month", "time.season", ["time.year", "time.month"]], ids=str)
 def test_a_360_day_calendar(grid, by):
     times = xr.date_range("2000-02-01", periods=60, calendar="360_day", use_cftime=True)

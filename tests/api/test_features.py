@@ -145,3 +145,10 @@ def test_a_gap_in_a_list_stays_missing(gap):
     values = [1, 2, gap, 3, 4, 100]
     np.testing.assert_array_equal(fo.features(values)[:, 0], [1, 2, np.nan, 3, 4, 100])
     np.testing.assert_array_equal(fo.trim(values), [1, 2, np.nan, 3, 4])
+
+
+@pytest.mark.parametrize("fit", [fo.fit, fo.fit_ranks, fo.fit_features])
+@pytest.mark.parametrize("name", ["upper", "clip", "k"])
+def test_what_is_fitted_refuses_assignment(fit, name):
+    with pytest.raises(AttributeError, match="frozen"):
+        setattr(fit([1, 2, 3, 4, 100]), name, 1)

@@ -111,3 +111,12 @@ def test_by_needs_a_grouped_fit_and_its_column():
     for lacking in (table[["x"]], X[:, None], {"x": 1}):
         with pytest.raises(ValueError, match="'key'"):
             fences.clip(lacking)
+
+
+@pytest.mark.parametrize("fallback", ["pooled", "skip", "raise"])
+def test_pooled_fences_are_the_ungrouped_ones_under_any_fallback(fallback):
+    values = np.arange(40.0) ** 2
+    first, third = np.quantile(values, [0.25, 0.75])
+    pooled = fo.fit(values, by=np.arange(40) // 20, fallback=fallback).pooled
+    reach = 1.5 * (third - first)
+    assert pooled.clip([-1e9, 1e9]).tolist() == [first - reach, third + reach]

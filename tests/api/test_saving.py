@@ -156,8 +156,14 @@ def test_groups_of_every_type(reloaded, labels, by):
     assert loaded.clip({"key": labels[1], "other": "k", "x": 999})["x"] == 70
     assert loaded.groups.tolist() == fences.groups.tolist()
     assert loaded.groups.names == by
-    if not isinstance(labels.dtype, pd.ArrowDtype):  # Arrow infers a decimal's precision anew
-        pd.testing.assert_frame_equal(loaded.groups.to_frame(), fences.groups.to_frame())
+    pd.testing.assert_frame_equal(loaded.groups.to_frame(), fences.groups.to_frame())
+
+
+@pytest.mark.parametrize("labels", ARROW_INDEXES, ids=lambda index: str(index.dtype))
+def test_coordinates_held_in_arrow(reloaded, labels):
+    grid = xr.DataArray([B, 10 * B], {"cell": labels}, ("cell", "time"))
+    loaded = reloaded(fo.fit(grid, dim="time"))
+    assert loaded.clip(grid[::-1]).max("time").values.tolist() == [70, 7]
 
 
 @pytest.mark.parametrize(

@@ -126,7 +126,7 @@ def _write_layout(layout: Layout, file: Writer) -> Node:
         return {"type": "table", "columns": write_labels(layout.columns), "series": layout.single}
     from farout._storage.indexes import write_index
 
-    return {
+    node: Node = {
         "type": "grid",
         "variables": [
             {"name": write_label(name), "dims": write_labels(dims), "shape": write_labels(shape)}
@@ -139,6 +139,11 @@ def _write_layout(layout: Layout, file: Writer) -> Node:
         "along": None if layout.dim is None else write_labels(layout.dim),
         "dataset": not layout.unnamed,
     }
+    if layout.checksums:
+        node["checksums"] = [
+            {"name": write_label(name), "crc": crc} for name, crc in layout.checksums.items()
+        ]
+    return node
 
 
 def _read_layout(node: Node, file: Reader) -> Layout:
@@ -183,7 +188,9 @@ def _read_grid(node: Node, file: Reader) -> GridLayout:
         expect(len(coords[dim]) == sizes.get(dim), f"the labels of {dim!r} do not fit its size")
     dataset = field(node, "dataset", bool)
     expect(dataset or len(variables) == 1, "a DataArray must have one variable")
-    return GridLayout(tuple(variables), coords, along, not dataset)
+    sums = field(node, "checksums", list) if "checksums" in node else []
+    checksums = {read_label(field(each, "name")): field(each, "crc", int) for each in sums}
+    return GridLayout(tuple(variables), coords, along, not dataset, checksums)
 
 
 def _read_shape(node: Node, file: Reader) -> tuple[int, ...]:

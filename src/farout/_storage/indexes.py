@@ -25,7 +25,9 @@ def write_index(index: Any, file: Writer) -> Node:
     """Describe an index, and add its arrays to the file."""
     node = {"name": write_label(index.name)}
     if isinstance(index.dtype, pd.ArrowDtype) and not index.hasnans:
-        node["arrow"], index = True, pd.Index(index.array.__arrow_array__().to_pandas())
+        from farout_adapters.arrow import read_arrow_labels
+
+        node["arrow"], index = True, pd.Index(read_arrow_labels(index))
     return node | _write_values(index, file)
 
 
