@@ -65,3 +65,15 @@ def test_wide_integers_beside_a_null_rank_exactly():
 def test_a_lazy_frame_is_refused():
     with pytest.raises(TypeError, match="collect"):
         fo.fit(pl.LazyFrame({"x": B}))
+
+
+@pytest.mark.parametrize("name", ["columns", "exclude", "by"])
+@pytest.mark.parametrize("value", [pl.col("x"), [pl.col("x")]], ids=["one", "list"])
+def test_expressions_as_names_are_refused(name, value):
+    with pytest.raises(TypeError, match=f"{name} takes column names"):
+        fo.clip(pl.DataFrame({"x": B}), **{name: value})
+
+
+def test_an_expression_as_data_is_refused():
+    with pytest.raises(TypeError, match="pass the DataFrame"):
+        fo.clip(pl.col("x"))
