@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from farout_adapters.grouping import plain_labels
+from farout_adapters.grouping import as_series, plain_labels
 from farout_kernels.compiling import Array
 
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
@@ -46,7 +46,10 @@ def ticks_of(times: Any) -> tuple[Array, int]:
 
 def _as_times(times: Any) -> Any:
     """Return an index of pandas' own timestamps or durations, if the values are such."""
-    index: Any = plain_labels(times if isinstance(times, pd.Index) else pd.Index(times))
+    if not isinstance(times, pd.Index):
+        series = as_series(times)
+        times = pd.Index(series, dtype=series.dtype)
+    index: Any = plain_labels(times)
     if isinstance(index, pd.CategoricalIndex):
         index = pd.Index(np.asarray(index))
     if isinstance(index, pd.PeriodIndex):

@@ -156,7 +156,8 @@ def test_groups_of_every_type(reloaded, labels, by):
     assert loaded.clip({"key": labels[1], "other": "k", "x": 999})["x"] == 70
     assert loaded.groups.tolist() == fences.groups.tolist()
     assert loaded.groups.names == by
-    pd.testing.assert_frame_equal(loaded.groups.to_frame(), fences.groups.to_frame())
+    if not isinstance(labels.dtype, pd.ArrowDtype):  # pandas 2 reads Arrow's zones with pytz
+        pd.testing.assert_frame_equal(loaded.groups.to_frame(), fences.groups.to_frame())
 
 
 @pytest.mark.parametrize("labels", ARROW_INDEXES, ids=lambda index: str(index.dtype))
