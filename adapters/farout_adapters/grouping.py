@@ -1,8 +1,10 @@
 """Group keys to codes: learning the groups of some data, and finding them in other data."""
 
+import os
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from threading import Lock
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from farout_adapters.layouts import Labels
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
+_LOOKUP_LOCKS: dict[int, Lock] = {}  # by process, since a fork may copy a lock that is held
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +44,9 @@ class Grouping:
                 )
         positions = np.full(len(seen) + 1, -1)
         if len(seen) and len(self.labels):
-            positions[:-1] = self.labels.get_indexer(seen)
+            # pandas fills its hash table on first use, and another thread could see it half full.
+            with _LOOKUP_LOCKS.setdefault(os.getpid(), Lock()):
+                positions[:-1] = self.labels.get_indexer(seen)
         if strict and (positions[:-1] < 0).any():
             raise ValueError(
                 f"groups never seen in fitting: {listing(seen[positions[:-1] < 0])}; "

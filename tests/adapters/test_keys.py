@@ -1,6 +1,7 @@
 """Every way to give `by` and `aligned`, and every kind of key."""
 
 import datetime as dt
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import numpy as np
@@ -12,6 +13,7 @@ import xarray as xr
 from numpy.testing import assert_array_equal
 
 import farout as fo
+from farout_adapters.grouping import Grouping
 from tests.containers import every_container, to_array
 
 X = np.array([1.0, 2, 3, 4, 100, 10, 20, 30, 40, 1000])
@@ -235,3 +237,12 @@ def test_an_unequal_index_is_refused(data):
     for options in ({"by": shuffled}, {"aligned": shuffled}):
         with pytest.raises(ValueError, match="pair by position"):
             fo.trim(data, **options)
+
+
+def test_threads_may_share_the_first_lookup_of_keys():
+    keys = np.random.default_rng(0).permutation(200_000)
+    with ThreadPoolExecutor(4) as pool:
+        for _ in range(10):
+            find = Grouping(pd.Index(keys), None).find
+            jobs = [pool.submit(find, [keys[-1:]], strict=True) for _ in range(4)]
+            assert [job.result().codes[0] for job in jobs] == [len(keys) - 1] * 4
