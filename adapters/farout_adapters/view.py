@@ -1,7 +1,7 @@
 """What the library asks of a container, and the parts that are the same for all of them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
@@ -222,10 +222,15 @@ def is_label(value: Any) -> bool:
     return isinstance(value, str | bytes | tuple) or not isinstance(value, Iterable)
 
 
+def several(wanted: Any, known: Container[Hashable]) -> list[Hashable]:
+    """List one name or several; a tuple is one name only if a column has it."""
+    one = is_label(wanted) and (not isinstance(wanted, tuple) or wanted in known)
+    return [wanted] if one else list(wanted)
+
+
 def _known(wanted: Any, names: Sequence[Hashable], noun: str) -> list[Hashable]:
     present = set(names)
-    single = is_label(wanted) and (not isinstance(wanted, tuple) or wanted in present)
-    asked = [wanted] if single else list(wanted)
+    asked = several(wanted, present)
     unknown = [name for name in asked if not is_label(name) or name not in present]
     if unknown:
         raise ValueError(f"no {noun} {listing(unknown)}; the data has {listing(names) or 'none'}")

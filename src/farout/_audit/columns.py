@@ -1,7 +1,7 @@
 """What an audit reports on: a table's column, a lane of a 2-D array, or a whole grid variable."""
 
 import sys
-from collections.abc import Callable, Container, Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -12,7 +12,7 @@ import pandas as pd
 from farout._fences import Fences, apply_fences
 from farout_adapters.layouts import ArrayLayout, GridLayout, TableLayout, listing
 from farout_adapters.piece import Piece
-from farout_adapters.view import View, is_label
+from farout_adapters.view import View, is_label, several
 from farout_kernels.compiling import Array
 from farout_kernels.sheet import Block, Sheet
 from farout_kernels.verbs import Verb
@@ -100,12 +100,6 @@ def columns_of(view: View) -> list[Column]:
             name = layout.columns[lane] if isinstance(layout, TableLayout) else lane
             columns.append(Column(_or_unnamed(name), view, piece, position, np.array(lane)))
     return columns if isinstance(layout, GridLayout) else sorted(columns, key=_first_lane)
-
-
-def several(wanted: Any, known: Container[Hashable]) -> list[Hashable]:
-    """List one name or several; a tuple is one name only if a column has it."""
-    one = is_label(wanted) and (not isinstance(wanted, tuple) or wanted in known)
-    return [wanted] if one else list(wanted)
 
 
 def pick(columns: list[Column], wanted: Any) -> list[Column]:

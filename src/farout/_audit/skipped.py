@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from farout._audit.columns import Column, name_index, several
+from farout._audit.columns import Column, name_index
 from farout._audit.target import names_in
 from farout_adapters.table import TableView
-from farout_adapters.view import Selection, View
+from farout_adapters.view import Selection, View, several
 
 _SAMPLE = 1000
 _MOSTLY = 0.9
