@@ -80,24 +80,13 @@ def parallel_map(function: Callable[[Task], Result], tasks: Sequence[Task]) -> l
     if len(tasks) < 2 or get_num_threads() < 2:
         return [function(task) for task in tasks]
     results: list[Any] = [None] * len(tasks)
-    waiting = deque(enumerate(tasks))
-
-    def work() -> None:
-        try:
-            while True:
-                try:
-                    index, task = waiting.popleft()
-                except IndexError:
-                    return
-                results[index] = function(task)
-        finally:
-            waiting.clear()  # after an error or Ctrl-C, the others stop too
-
+    # A cancelled helper stays queued while the pool is busy, so it holds nothing but this deque.
+    waiting = deque((function, task, results, index) for index, task in enumerate(tasks))
     helpers: list[Future[None]] = []
     try:
         with suppress(RuntimeError):  # an interpreter that is exiting starts no threads
-            helpers.extend(_pool.submit(work) for _ in range(min(_count, len(tasks)) - 1))
-        work()
+            helpers.extend(_pool.submit(_work, waiting) for _ in range(min(_count, len(tasks)) - 1))
+        _work(waiting)
     finally:
         waiting.clear()  # Ctrl-C may have come before this thread began to work
         started = [each for each in helpers if not each.cancel()]
@@ -110,6 +99,18 @@ def spans(length: int, most: int) -> list[slice]:
     """Cut ``range(length)`` into even slices of at most `most`."""
     count = -(-length // max(most, 1))
     return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
+
+
+def _work(waiting: deque[tuple[Callable[[Any], Any], Any, list[Any], int]]) -> None:
+    try:
+        while True:
+            try:
+                function, task, results, index = waiting.popleft()
+            except IndexError:
+                return
+            results[index] = function(task)
+    finally:
+        waiting.clear()  # after an error or Ctrl-C, the others stop too
 
 
 def _renew_pool() -> None:

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import signal
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
@@ -142,8 +143,8 @@ def test_ctrl_c_stops_a_long_call_and_the_next_one_works(count):
 def test_ctrl_c_while_threads_start_leaves_them_no_work():
     submitted, done = [], []
 
-    def submit(work):
-        submitted.append(work)
+    def submit(work, *arguments):
+        submitted.append(lambda: work(*arguments))
         raise KeyboardInterrupt
 
     with (
@@ -154,3 +155,19 @@ def test_ctrl_c_while_threads_start_leaves_them_no_work():
         parallel_map(done.append, range(9))
     submitted[0]()
     assert done == []
+
+
+def test_a_nested_call_frees_its_data_while_the_pool_is_still_busy():
+    barrier = threading.Barrier(2, timeout=PATIENCE)
+
+    def count_kept(_):
+        barrier.wait()
+        tasks = [np.ones(3), np.ones(3)]
+        references = [weakref.ref(each) for each in tasks + parallel_map(np.copy, tasks)]
+        del tasks
+        kept = sum(reference() is not None for reference in references)
+        barrier.wait()
+        return kept
+
+    with tuned(2):
+        assert parallel_map(count_kept, range(2)) == [0, 0]
