@@ -178,8 +178,7 @@ def zscore(x: ArrayLike, axis: Axis = 0, ddof: int = 0) -> Array:
            [ 1.,  0.]])
     """
     if is_lone_lane(x, axis) and type(ddof) is int and not ddof:
-        count, center, _, spread = lone_lane.summary(x)
-        return lone_lane.apply(verbs.score, x, center if count else np.nan, spread or 1.0)
+        return lone_lane.zscore(x)
     ddof, sheet = whole_number(ddof, "ddof", 0), _sheet(x, axis)
 
     def statistics(lanes: Lanes) -> Array:
@@ -229,7 +228,7 @@ def clip(
         and isinstance(upper, _SCALARS)
         and -LARGEST <= lower <= upper <= LARGEST
     ):
-        return lone_lane.apply(verbs.clip, x, lower, upper)
+        return lone_lane.clip(x, lower, upper)
     values, missing = real_values(x)
     low, high = _filled(lower, "lower"), _filled(upper, "upper")
     try:

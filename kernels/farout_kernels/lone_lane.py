@@ -7,11 +7,12 @@ import numpy as np
 from farout_kernels import verbs
 from farout_kernels.compiling import Array, kernel
 from farout_kernels.inputs import Axis
-from farout_kernels.moments import Summary, summary_of
+from farout_kernels.moments import summary_of
 from farout_kernels.order import count_below, median_and_mad_of, quantile_of
 from farout_kernels.sheet import FLOAT64
 
 SMALL = 1 << 14
+_clip, _score = verbs.clip.formula, verbs.score.formula
 
 
 def is_lone_lane(x: object, axis: Axis = 0) -> TypeGuard[Array]:
@@ -29,17 +30,17 @@ def quantiles(lane: Array, levels: Array) -> Array:
     return out
 
 
-@kernel("f8[::1]")
-def summary(lane: Array) -> Summary:
-    """Return the summary of the finite values."""
-    return summary_of(lane)
-
-
-def apply(verb: verbs.Verb, lane: Array, first: float, second: float) -> Array:
-    """Apply a verb that needs only the fences, or only the center and the scale."""
-    one, two = np.array([first, second], FLOAT64).reshape(2, 1, 1, 1)
+def zscore(lane: Array) -> Array:
+    """Return z-scores with ``ddof=0``."""
     out = np.empty(len(lane))
-    verb.along(lane[None, None], verbs.NO_CODES, one, two, one, two, out[None, None])
+    _standardise(lane, out)
+    return out
+
+
+def clip(lane: Array, lower: float, upper: float) -> Array:
+    """Return the values limited to two bounds."""
+    out = np.empty(len(lane))
+    _limit(lane, float(lower), float(upper), out)
     return out
 
 
@@ -49,3 +50,16 @@ def _read_sorted(values: Array, levels: Array, out: Array) -> None:
     for level in range(len(levels)):
         out[level] = quantile_of(lane, levels[level, 0], int(levels[level, 1]))
     out[-1] = median_and_mad_of(lane)[1]
+
+
+@kernel("f8[::1], out f8[::1]")
+def _standardise(lane: Array, out: Array) -> None:
+    count, mean, _, spread = summary_of(lane)
+    for i in range(len(lane)):
+        out[i] = _score(lane[i], 0.0, 0.0, mean if count else np.nan, spread or 1.0)
+
+
+@kernel("f8[::1], f8, f8, out f8[::1]")
+def _limit(lane: Array, lower: float, upper: float, out: Array) -> None:
+    for i in range(len(lane)):
+        out[i] = _clip(lane[i], lower, upper, 0.0, 0.0)

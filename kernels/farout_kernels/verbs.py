@@ -42,6 +42,7 @@ class Verb(NamedTuple):
     """A formula of ``(value, lower, upper, center, scale)``, and its compiled loops."""
 
     name: str
+    formula: Callable[..., Any]
     along: Kernel
     across: Kernel
     boolean: bool
@@ -94,7 +95,8 @@ def _verb(
     )
     name = function.__name__.lstrip("_")
     along.__name__, across.__name__ = f"{name}_along", f"{name}_across"
-    return Verb(name, Kernel(along, signature), Kernel(across, signature), boolean, keeps_values)
+    loops = Kernel(along, signature), Kernel(across, signature)
+    return Verb(name, formula, *loops, boolean, keeps_values)
 
 
 @helper
