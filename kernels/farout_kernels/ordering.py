@@ -108,7 +108,8 @@ def _sort_if_monotonic(entries: Array, bits: int) -> bool:
         start = 0
         for i in range(1, len(entries) + 1):  # turned twice, ties stay in row order
             if i == len(entries) or entries[i] >> bits != entries[start] >> bits:
-                _reverse(entries[start:i])
+                if i - start > 1:
+                    _reverse(entries[start:i])
                 start = i
         _reverse(entries)
     return True
