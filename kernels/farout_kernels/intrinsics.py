@@ -1,7 +1,6 @@
 """The few machine operations that Numba has no spelling for, as portable LLVM instructions."""
 
 from collections.abc import Callable
-from functools import reduce
 from typing import Any, cast
 
 from llvmlite import ir
@@ -24,20 +23,20 @@ def _comparison(operator: str) -> Callable[..., Any]:
 
     def typer(_: Any, values: Any, at: Any, limit: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            doubles, words = ir.VectorType(ir.DoubleType(), 4), ir.VectorType(ir.IntType(64), 4)
-            index = ir.IntType(32)
+            doubles, index = ir.VectorType(ir.DoubleType(), LINE), ir.IntType(32)
             data = context.make_array(values)(context, builder, arguments[0]).data
             start = builder.bitcast(builder.gep(data, [arguments[1]]), doubles.as_pointer())
             first = builder.insert_element(doubles(None), arguments[2], index(0))
-            limits = builder.shuffle_vector(first, first, ir.VectorType(index, 4)(None))
-            # Shifting answers into place beats one wide comparison, which shuffles across lanes.
-            bits = words(None)
-            for step in reversed(range(WORD // 4)):
-                four = builder.load(builder.gep(start, [index(step)]), align=8)
-                answers = builder.sext(builder.fcmp_ordered(operator, four, limits), words)
-                bits = builder.sub(builder.shl(bits, words(4)), answers)
-            bits = builder.shl(bits, words([0, 1, 2, 3]))
-            return reduce(builder.or_, [builder.extract_element(bits, index(i)) for i in range(4)])
+            limits = builder.shuffle_vector(first, first, ir.VectorType(index, LINE)(None))
+            # A line at a time beats one wide comparison, which shuffles across lanes.
+            word = ir.IntType(WORD)
+            bits = word(0)
+            for step in range(WORD // LINE):
+                line = builder.load(builder.gep(start, [index(step)]), align=8)
+                answers = builder.fcmp_ordered(operator, line, limits)
+                some = builder.zext(builder.bitcast(answers, ir.IntType(LINE)), word)
+                bits = builder.or_(bits, builder.shl(some, word(step * LINE)))
+            return bits
 
         return types.int64(values, types.int64, types.float64), generate
 
@@ -46,6 +45,41 @@ def _comparison(operator: str) -> Callable[..., Any]:
 
 bits_below = _comparison("<")
 bits_up_to = _comparison("<=")
+
+
+@_operation
+def transpose_square(_: Any, source: Any, out: Any, corner: Any) -> Any:
+    """Copy ``[o, i : i + LINE, row : row + LINE]`` from a corner, by whole vectors.
+
+    `source` must have no gaps along axis 1, and `out` none along axis 2.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(context.get_data_type(source.dtype), LINE)
+
+        def line(which: int, axis: int, offset: int) -> Any:
+            kind, at = signature.args[which], cgutils.unpack_tuple(builder, arguments[2])
+            at[axis] = builder.add(at[axis], at[axis].type(offset))
+            native = context.make_array(kind)(context, builder, arguments[which])
+            address = cgutils.get_item_pointer(context, builder, kind, native, at)
+            return builder.bitcast(address, vector.as_pointer())
+
+        lines = [builder.load(line(0, 2, n), align=1) for n in range(LINE)]
+        for size in 1, 2, 4:  # swap the off-diagonal halves of ever larger squares
+            upper = [n + LINE - size if n & size else n for n in range(LINE)]
+            masks = [
+                ir.VectorType(ir.IntType(32), LINE)([n + shift for n in upper])
+                for shift in (0, size)
+            ]
+            lines = [
+                builder.shuffle_vector(lines[n & ~size], lines[n | size], masks[bool(n & size)])
+                for n in range(LINE)
+            ]
+        for n in range(LINE):
+            builder.store(lines[n], line(1, 1, n), align=1)
+        return context.get_dummy_value()
+
+    return types.none(source, out, types.UniTuple(types.int64, 3)), generate
 
 
 @_operation

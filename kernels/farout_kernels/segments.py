@@ -8,11 +8,13 @@ import numpy as np
 
 from farout_kernels.compiling import Array, kernel
 from farout_kernels.groups import Batch, Groups
-from farout_kernels.intrinsics import LINE, prefetch
+from farout_kernels.intrinsics import LINE, prefetch, transpose_square
 from farout_kernels.sheet import Block, float_type
 from farout_kernels.threads import parallel_map, spans
 
 _ROWS_PER_TASK = 1 << 20
+_PREFETCHED = 1024
+"""How many values ahead to ask for, so that they arrive in time."""
 
 
 class Segments(NamedTuple):
@@ -146,12 +148,19 @@ def _transpose(source: Array, out: Array) -> None:
     """Copy from memory that runs along axis 1 to memory that runs along axis 2."""
     outer, inner, rows = source.shape
     whole = rows - rows % LINE
+    gapless = source.strides[1] == out.strides[2] == source.itemsize
+    squared = inner - inner % LINE if gapless else 0
+    ahead = max(_PREFETCHED // max(inner, 1), LINE)
     for o in range(outer):
         for first in range(0, whole, LINE):
-            for i in range(inner):
+            for i in range(0, squared, LINE):
                 # Rows lie too far apart for the processor to guess the next ones.
-                prefetch(source, (o, i, first + LINE + i % LINE))
-                prefetch(out, (o, i + 2 * LINE, first))
+                for offset in range(LINE):
+                    prefetch(source, (o, i, first + ahead + offset))
+                    prefetch(out, (o, i + 2 * LINE + offset, first))
+                transpose_square(source, out, (o, i, first))
+            for i in range(squared, inner):
+                prefetch(source, (o, i, first + ahead + i % LINE))
                 for offset in range(LINE):
                     row = np.uint64(first + offset)
                     out[o, i, row] = source[o, i, row]

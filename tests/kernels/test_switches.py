@@ -96,6 +96,17 @@ def test_a_grid_is_transposed_in_bursts_of_rows(rng, rows, dtype):
     assert moves
 
 
+@pytest.mark.parametrize("lanes", [7, 8, 9, 23])
+@pytest.mark.parametrize("step", [1, 2, -1])
+@pytest.mark.parametrize("dtype", ["f4", "f8", "?"])
+def test_transposing_takes_squares_and_what_is_left(rng, lanes, step, dtype):
+    table = rng.integers(2 if dtype == "?" else 10**6, size=(2, 19, lanes * abs(step)))
+    source = table.astype(dtype)[..., ::step].transpose(0, 2, 1)
+    room = np.zeros((2, lanes + 1, 20), dtype)
+    segments._transpose(source, room[:, :-1, :-1])
+    assert np.array_equal(room, np.pad(source, [(0, 0), (0, 1), (0, 1)]))
+
+
 @pytest.mark.parametrize("length", [sifting.WORD, sifting._RUN, moments._RUN])
 @pytest.mark.parametrize("extra", [-1, 0, 1])
 def test_scans_end_anywhere_in_a_word_or_run(rng, length, extra):
