@@ -1,5 +1,6 @@
 """What the library asks of a container, and the parts that are the same for all of them."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -175,8 +176,8 @@ class View(ABC):
             return self._own_times()
         try:
             keys, _ = self._keys(on)
-        except ValueError as error:
-            raise ValueError(f"on is given as by is, and does not fit: {error}") from None
+        except ValueError as error:  # worded for `by`, whose forms `on` shares
+            raise ValueError(re.sub(r"^by\b", "on", str(error))) from None
         if len(keys) != 1:
             raise ValueError(f"on must give one time for each row, but it has {len(keys)} keys")
         return keys[0]

@@ -28,6 +28,15 @@ class Window(NamedTuple):
     times: Array | None = None
     """Integers that ascend within each group. None counts the group's rows."""
 
+    def never_holds(self, rows: int) -> bool:
+        """Tell whether the window is too short. Uneven times may always come closer together."""
+        if self.times is None:
+            return self.back + self.ahead + 1 < rows
+        step = int(self.times[1]) - int(self.times[0]) if len(self.times) > 2 else 0
+        if step <= 0 or self.back // step + self.ahead // step + 1 >= rows:
+            return False
+        return bool((np.diff(self.times) == step).all())
+
 
 def slide(
     sheet: Sheet, window: Window, judge: Callable[[Array, Statistics, Array], None], out: Array

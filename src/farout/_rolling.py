@@ -210,7 +210,8 @@ def rolling(
     closed : {"right", "left", "both", "neither"}
         Which ends belong to the window. "left" leaves the element out of its own trailing window.
     min_count : int
-        An element whose window has fewer values gets no fences.
+        An element whose window has fewer values gets no fences. A count, or a duration on evenly
+        spaced times, that never holds so many is an error.
     min_scale : float
         A floor on the scale, for rounded readings whose windows are often constant.
     axis, dim, columns, exclude
@@ -250,9 +251,14 @@ def rolling(
             raise ValueError(
                 'on gives the times for a duration such as "7D", but window is a count'
             )
-        bounds = _count_window(whole_number(window, "window", 1), center, opens, min_count)
+        bounds = _count_window(whole_number(window, "window", 1), center, opens)
     else:
         bounds = _duration_window(window, center, opens, view, on)
+    if bounds.never_holds(min_count):
+        raise ValueError(
+            f"a window of {window} never holds min_count={min_count} values; "
+            "widen it, or lower min_count"
+        )
     description = (
         f"window={window!r}"
         + ", center=True" * bool(center)
@@ -261,16 +267,10 @@ def rolling(
     return Rolling(view, _Mover(rule, bounds, min_count, float(min_scale)), description)
 
 
-def _count_window(count: int, center: bool, opens: tuple[bool, bool], min_count: int) -> Window:
+def _count_window(count: int, center: bool, opens: tuple[bool, bool]) -> Window:
     count = min(count, 2**60)
     ahead = (count - 1) // 2 if center else 0
-    window = Window(count - ahead - opens[0], ahead - opens[1], not center)
-    if window.back + window.ahead + 1 < min_count:
-        raise ValueError(
-            f"a window of {count} never holds min_count={min_count} values; "
-            "widen it, or lower min_count"
-        )
-    return window
+    return Window(count - ahead - opens[0], ahead - opens[1], not center)
 
 
 def _duration_window(

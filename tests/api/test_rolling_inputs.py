@@ -61,7 +61,7 @@ def test_on_must_run_along_the_window(dims):
 
 @pytest.mark.parametrize("on", [["t", "x"], "absent", TIMES[:5]], ids=["two", "absent", "short"])
 def test_errors_name_on(on):
-    with pytest.raises(ValueError, match=r"^on "):
+    with pytest.raises(ValueError, match=r"^on\b"):
         fo.rolling(pd.DataFrame({"t": TIMES, "x": VALUES}), window="1D", on=on)
 
 
@@ -88,3 +88,23 @@ def test_statistics_keep_their_units():
 def test_pickling(container):
     moving = fo.rolling(container(VALUES), window="24h", on=TIMES)
     assert_allclose(np.asarray(pickle.loads(pickle.dumps(moving)).center), MEDIANS)
+
+
+@pytest.mark.parametrize("closed", ["right", "left", "both", "neither"])
+@pytest.mark.parametrize("center", [False, True])
+@pytest.mark.parametrize("window", ["1h", "2D", "60h", "3D", "4D"])
+def test_a_duration_that_never_holds_min_count_is_refused(window, center, closed):
+    daily = pd.Series(np.arange(20.0), pd.date_range("2024", periods=20))
+    options = {"window": window, "center": center, "closed": closed}
+    if daily.rolling(**options).count().max() >= 3:
+        assert fo.rolling(daily, **options).center.notna().any()
+    else:
+        with pytest.raises(ValueError, match=f"window of {window} never holds min_count=3"):
+            fo.rolling(daily, **options)
+
+
+def test_sparse_events_are_not_refused():
+    events = pd.Series(
+        1.0, pd.to_datetime(["2024-01-01", "2024-01-05", "2024-01-09", "2024-03-01"])
+    )
+    assert fo.rolling(events, window="1h").center.isna().all()
