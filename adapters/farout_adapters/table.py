@@ -18,7 +18,7 @@ from farout_kernels.threads import parallel_map, spans
 Names: TypeAlias = Array | list[Hashable]
 """The names of a result's columns: positions among the data's own, or else a list of them."""
 
-_LONG_COLUMN = 1 << 16
+_LONG_COLUMN = 1 << 18
 """From this length on, a column is read in place; shorter ones are copied side by side."""
 _STACK = 1 << 20
 
