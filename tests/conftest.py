@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from farout_kernels import driver, lone_lane
+from farout_kernels import api, driver
 
 settings.register_profile(
     "seeded",
@@ -21,7 +21,8 @@ settings.load_profile("seeded")
 def scan_long_lanes(monkeypatch):
     """Scan every lane from LONG_LANE values on, even if the whole input is too small to pay."""
     monkeypatch.setattr(driver, "_FEWEST_SCANNED", 1)
-    monkeypatch.setattr(lone_lane, "SMALL", driver.LONG_LANE)
+    monkeypatch.setattr(api, "SMALL", 0)
+    monkeypatch.setattr(api, "SMALL_IN_PLACE", 0)
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from farout_kernels import lone_lane, verbs
+from farout_kernels import shortcuts, verbs
 from farout_kernels.compiling import Array
 from farout_kernels.driver import reduce_lanes
 from farout_kernels.inputs import (
@@ -20,14 +20,15 @@ from farout_kernels.inputs import (
     whole_number,
 )
 from farout_kernels.lanes import LARGEST, Lanes
-from farout_kernels.lone_lane import is_lone_lane
 from farout_kernels.medcouple import medcouples
 from farout_kernels.order import MEDIAN, NORMAL_SCALE, levels
 from farout_kernels.ranks import check_ties, rank_lanes, rank_short_lane
 from farout_kernels.sheet import Sheet
+from farout_kernels.shortcuts import SMALL, SMALL_IN_PLACE, is_plain
 
 _MOST_LEVELS_SCANNED = 12
-_FEW_TO_RANK = 1000
+_FEW_TO_RANK = 5000
+_NO_LEVELS = MEDIAN[:0]
 _SCALARS = (float, int)
 
 
@@ -112,8 +113,8 @@ def mad(x: ArrayLike, axis: Axis = 0, scale: float | Literal["normal"] = 1.0) ->
     1.0
     """
     factor = mad_factor(scale)
-    if is_lone_lane(x, axis):
-        return np.float64(lone_lane.quantiles(x, MEDIAN[:0]).item() * factor)
+    if is_plain(x, axis) and x.size < SMALL:
+        return shortcuts.quantiles(x, _NO_LEVELS, factor)[0]
     raw = _reduce(_sheet(x, axis), lambda lanes: lanes.median_and_mad()[1], 1, infinities=True)[0]
     with np.errstate(over="ignore"):
         return raw * factor
@@ -177,8 +178,13 @@ def zscore(x: ArrayLike, axis: Axis = 0, ddof: int = 0) -> Array:
     array([[-1.,  0.],
            [ 1.,  0.]])
     """
-    if is_lone_lane(x, axis) and type(ddof) is int and not ddof:
-        return lone_lane.zscore(x)
+    if (
+        is_plain(x, axis)
+        and x.size < (SMALL_IN_PLACE if x.flags.f_contiguous else SMALL)
+        and type(ddof) is int
+        and not ddof
+    ):
+        return shortcuts.zscore(x)
     ddof, sheet = whole_number(ddof, "ddof", 0), _sheet(x, axis)
 
     def statistics(lanes: Lanes) -> Array:
@@ -222,13 +228,14 @@ def clip(
            [ 8., 60.]])
     """
     if (
-        is_lone_lane(x)
+        is_plain(x)
+        and x.size < SMALL_IN_PLACE
         and out is None
         and isinstance(lower, _SCALARS)
         and isinstance(upper, _SCALARS)
         and -LARGEST <= lower <= upper <= LARGEST
     ):
-        return lone_lane.clip(x, lower, upper)
+        return shortcuts.clip(x, lower, upper)
     values, missing = real_values(x)
     low, high = _filled(lower, "lower"), _filled(upper, "upper")
     try:
@@ -289,7 +296,7 @@ def percentile_rank(x: ArrayLike, axis: Axis = 0, ties: str = "average") -> Arra
     array([1.   , 0.375, 0.375, 0.75 ])
     """
     check_ties(ties)
-    if is_lone_lane(x, axis) and len(x) < _FEW_TO_RANK:
+    if is_plain(x, axis) and x.ndim == 1 and len(x) < _FEW_TO_RANK:
         return rank_short_lane(x, ties)
     return masked_like(x, rank_lanes(_sheet(x, axis, ordered=ties == "first"), ties))
 
@@ -347,8 +354,8 @@ def _checked_levels(fractions: tuple[float, ...], method: str) -> Array:
 
 
 def _quantiles(x: ArrayLike, wanted: Array, axis: Axis) -> Array:
-    if is_lone_lane(x, axis):
-        return lone_lane.quantiles(x, wanted)[:-1]
+    if is_plain(x, axis) and x.size < SMALL:
+        return shortcuts.quantiles(x, wanted)[:-1]
     return _reduce(
         _sheet(x, axis),
         lambda lanes: lanes.quantiles(wanted),

@@ -27,11 +27,13 @@ _SOURCES_DIGEST = hashlib.sha256(
 
 
 class Kernel:
-    """A function that runs compiled, without the GIL. See `kernel`."""
+    """A function that runs compiled. See `kernel`."""
 
-    def __init__(self, function: Callable[..., Any], signature: str, codes: str = "df") -> None:
+    def __init__(
+        self, function: Callable[..., Any], signature: str, codes: str = "df", brief: bool = False
+    ) -> None:
         self._function = cast(FunctionType, function)
-        self._signature = signature
+        self._signature, self._brief = signature, brief
         self._codes = codes if "T" in signature else "d"
         self._compiled: dict[str, Callable[..., Any]] = {}
         _KERNELS.append(self)
@@ -61,7 +63,7 @@ class Kernel:
         twin = FunctionType(source.__code__, source.__globals__, closure=source.__closure__)
         state = f"{signature} {numba.config.BOUNDSCHECK}".encode() + _SOURCES_DIGEST
         twin.__qualname__ = f"{source.__name__}_{hashlib.sha256(state).hexdigest()[:12]}"
-        options = {"nogil": True, "no_cfunc_wrapper": True, **_OPTIONS}
+        options = {"nogil": not self._brief, "no_cfunc_wrapper": True, **_OPTIONS}
         try:
             compiled = numba.njit(types, cache=True, **options)(twin)
         except (RuntimeError, OSError):  # no cache folder can be written
@@ -69,15 +71,18 @@ class Kernel:
         return cast(Callable[..., Any], compiled)
 
 
-def kernel(signature: str, codes: str = "df") -> Callable[[Function], Function]:
+def kernel(
+    signature: str, codes: str = "df", *, brief: bool = False
+) -> Callable[[Function], Function]:
     """Declare a kernel, with its arguments in Numba's notation.
 
     ``T`` is the type of the first argument: one of NumPy's `codes`. Arrays are read-only unless
-    marked ``out``, so that writable and read-only inputs share one compiled version.
+    marked ``out``, so that writable and read-only inputs share one compiled version. A kernel
+    releases the GIL unless it is `brief`: winning it back would take longer than the work.
     """
 
     def declare(function: Function) -> Function:
-        return cast(Function, Kernel(function, signature, codes))
+        return cast(Function, Kernel(function, signature, codes, brief))
 
     return declare
 

@@ -28,7 +28,8 @@ CHUNK = 1 << 20
 """Values scanned at a time."""
 _FEWEST_SCANNED = 8
 """A scan takes as long to set up as sorting this many of the shortest long lanes."""
-_LEAST_TASK = 1 << 15
+_LEAST_TASK = 1 << 17
+"""Fewer values are sorted in less time than it takes to wake a thread."""
 _LANES_SIDE_BY_SIDE = 64
 
 
@@ -40,9 +41,9 @@ class Reducer(Protocol):
     ) -> Array: ...
 
 
-def task_size(total: int, most: int) -> int:
+def task_size(total: int, least: int, most: int) -> int:
     """Return how many values to give a task, so that a mid-sized input still feeds every thread."""
-    return min(most, max(total // get_num_threads() + 1, _LEAST_TASK))
+    return min(most, max(total // get_num_threads() + 1, least))
 
 
 def reduce_lanes(
@@ -99,7 +100,7 @@ def walk_tiles(
     block: Block, groups: Groups | None, visit: Callable[[Tile, Index, Batch | None], None]
 ) -> None:
     """Visit, in parallel, tiles that between them hold every lane or every group in each lane."""
-    size = task_size(block.values.size, TILE)
+    size = task_size(block.values.size, _LEAST_TASK, TILE)
     lanes = max(size // max(block.rows, 1), 1)
     if groups is None:
         parallel_map(lambda index: visit(Tile(block[index]), index, None), block.split(lanes))

@@ -48,10 +48,11 @@ bits_up_to = _comparison("<=")
 
 
 @_operation
-def transpose_square(_: Any, source: Any, out: Any, corner: Any) -> Any:
-    """Copy ``[o, i : i + LINE, row : row + LINE]`` from a corner, by whole vectors.
+def transpose_square(_: Any, source: Any, out: Any, corner: Any, lanes: Any) -> Any:
+    """Copy ``[o, i : i + lanes, row : row + LINE]`` from a corner, by whole vectors.
 
-    `source` must have no gaps along axis 1, and `out` none along axis 2.
+    `source` must have no gaps along axis 1, and `out` none along axis 2. However few the `lanes`,
+    `LINE` values are read from each row, and no more lanes than that are copied.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -76,10 +77,11 @@ def transpose_square(_: Any, source: Any, out: Any, corner: Any) -> Any:
                 for n in range(LINE)
             ]
         for n in range(LINE):
-            builder.store(lines[n], line(1, 1, n), align=1)
+            with builder.if_then(builder.icmp_signed(">", arguments[3], arguments[3].type(n))):
+                builder.store(lines[n], line(1, 1, n), align=1)
         return context.get_dummy_value()
 
-    return types.none(source, out, types.UniTuple(types.int64, 3)), generate
+    return types.none(source, out, types.UniTuple(types.int64, 3), types.int64), generate
 
 
 @_operation

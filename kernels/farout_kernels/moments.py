@@ -115,7 +115,7 @@ def _summarise(values: Array, starts: Array, stops: Array, out: Array) -> None:
         out[0, i], out[1, i], out[2, i], out[3, i] = summary_of(values[starts[i] : stops[i]])
 
 
-@kernel("f8[:, ::1], out f8[:, ::1]")
+@kernel("f8[:, ::1], out f8[:, ::1]", brief=True)
 def _merge_into(part: Array, total: Array) -> None:
     for i in range(part.shape[1]):
         total[0, i], total[1, i], total[2, i], total[3, i] = merge(

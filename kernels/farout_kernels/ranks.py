@@ -50,10 +50,8 @@ def rank_lanes(sheet: Sheet, ties: str) -> Array:
 
 def rank_short_lane(lane: Array, ties: str) -> Array:
     """Return the percentile ranks of a few float64, for which packing keys would not pay."""
-    out = np.empty(len(lane))
-    _rank_in_order(
-        lane, lane.argsort(stable=True), TIES.index(ties), np.empty(len(lane), bool), out
-    )
+    out, rows = np.empty(len(lane)), lane.argsort(stable=ties == "first")
+    _rank_in_order(lane, rows, TIES.index(ties), np.empty(len(lane), bool), out)
     return out
 
 

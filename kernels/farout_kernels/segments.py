@@ -147,26 +147,24 @@ def _side_by_side(floats: Array, interleaved: bool) -> Array:
 def _transpose(source: Array, out: Array) -> None:
     """Copy from memory that runs along axis 1 to memory that runs along axis 2."""
     outer, inner, rows = source.shape
-    whole = rows - rows % LINE
-    gapless = source.strides[1] == out.strides[2] == source.itemsize
-    squared = inner - inner % LINE if gapless else 0
+    gapless = source.strides[1] == out.strides[2] == source.itemsize <= source.strides[2]
+    # A square that is short of lanes reads on into later rows, so the last ones go without.
+    overrun = (LINE - 1) * source.itemsize
+    spare = overrun // max(source.strides[2], 1) + 1 if inner % LINE else 0
+    squared = max(rows - spare, 0) // LINE * LINE if gapless else 0
     ahead = max(_PREFETCHED // max(inner, 1), LINE)
     for o in range(outer):
-        for first in range(0, whole, LINE):
-            for i in range(0, squared, LINE):
+        for first in range(0, squared, LINE):
+            for i in range(0, inner, LINE):
                 # Rows lie too far apart for the processor to guess the next ones.
-                for offset in range(LINE):
+                for offset in range(min(inner, LINE)):
                     prefetch(source, (o, i, first + ahead + offset))
                     prefetch(out, (o, i + 2 * LINE + offset, first))
-                transpose_square(source, out, (o, i, first))
-            for i in range(squared, inner):
-                prefetch(source, (o, i, first + ahead + i % LINE))
-                for offset in range(LINE):
-                    row = np.uint64(first + offset)
-                    out[o, i, row] = source[o, i, row]
-        for i in range(inner):
-            for last in range(whole, rows):
-                out[o, i, np.uint64(last)] = source[o, i, np.uint64(last)]
+                transpose_square(source, out, (o, i, first), inner - i)
+        for first in range(squared, rows, LINE):
+            for i in range(inner):
+                for row in range(first, min(first + LINE, rows)):
+                    out[o, i, np.uint64(row)] = source[o, i, np.uint64(row)]
 
 
 @kernel("T[:, :, :], i8[::1], i8, out T[:, ::1]")

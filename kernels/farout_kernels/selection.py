@@ -72,7 +72,7 @@ def _ranks_round(ranks: Array, shares: Array, sigmas: float) -> Array:
     return np.asarray(centers + (sigmas * np.sqrt(centers) + sigmas) * [-1, 1], np.int64)
 
 
-@kernel("f8[:, ::1], f8[:, ::1], f8, f8, out f8[:, :, ::1], out f8[:, ::1]")
+@kernel("f8[:, ::1], f8[:, ::1], f8, f8, out f8[:, :, ::1], out f8[:, ::1]", brief=True)
 def _bracket(
     sample: Array, levels: Array, limit: float, sigmas: float, brackets: Array, shares: Array
 ) -> None:
@@ -94,7 +94,7 @@ def _bracket(
             shares[b, lane] = (min(high, size) - max(low, -1)) / (sample.shape[1] + 1)
 
 
-@kernel("f8[:, ::1], i8[::1], out i8[:, :, ::1]")
+@kernel("f8[:, ::1], i8[::1], out i8[:, :, ::1]", brief=True)
 def _rank(levels: Array, totals: Array, ranks: Array) -> None:
     for b in range(len(levels)):
         for lane in range(len(totals)):
@@ -104,7 +104,8 @@ def _rank(levels: Array, totals: Array, ranks: Array) -> None:
 
 @kernel(
     "f8[:, :, ::1], i8[:, :, ::1], i8[:, :, ::1], i8[::1], b1[:, ::1],"
-    "out f8[:, :, ::1], out f8[:, :, ::1], out f8[:, ::1], out f8[:, :, ::1], out b1[:, ::1]"
+    "out f8[:, :, ::1], out f8[:, :, ::1], out f8[:, ::1], out f8[:, :, ::1], out b1[:, ::1]",
+    brief=True,
 )
 def _advance(
     picked: Array,
@@ -145,7 +146,7 @@ def _advance(
             bracket[0], bracket[1], bracket[2], expected[b, lane] = low, high, 1.0, size
 
 
-@kernel("f8[:, :, ::1], f8[:, ::1], i8[::1], out f8[:, ::1]")
+@kernel("f8[:, :, ::1], f8[:, ::1], i8[::1], out f8[:, ::1]", brief=True)
 def _blend(pairs: Array, levels: Array, totals: Array, out: Array) -> None:
     for b in range(len(levels)):
         method = int(levels[b, 1])

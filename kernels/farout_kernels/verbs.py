@@ -18,6 +18,10 @@ _CONVERTED = 1 << 17
 """Values treated at a time if they are first copied, so that the copy stays in the cache."""
 _STRIP = 1 << 13
 """Interleaved lanes treated at a time, so that their fences stay in the cache."""
+_NARROW = 16
+"""Rows of fewer values are too short for a vector loop."""
+_JOINED = 64
+"""Narrow rows that are treated as one."""
 
 
 class InexactError(ValueError):
@@ -183,7 +187,22 @@ def apply_to_block(
         values, out = values.transpose(0, 2, 1), out.transpose(0, 2, 1)
     if values.strides[2] != values.itemsize:
         values = np.ascontiguousarray(values)
-    (verb.across if across else verb.along)(values, codes, lower, upper, center, scale, out)
+    parameters = lower, upper, center, scale
+    if across and not len(codes):
+        done = _apply_to_joined_rows(verb, values, parameters, out)
+        values, out = values[:, done:], out[:, done:]
+    (verb.across if across else verb.along)(values, codes, *parameters, out)
+
+
+def _apply_to_joined_rows(verb: Verb, values: Array, fences: Sequence[Array], out: Array) -> int:
+    """Treat rows too narrow for a vector loop as fewer, wider ones; return how many were done."""
+    outer, rows, inner = values.shape
+    if inner >= _NARROW or rows < _JOINED**2 or not out[0].flags.c_contiguous:
+        return 0
+    done, shape = rows - rows % _JOINED, (outer, -1, inner * _JOINED)
+    tiled = [np.tile(each, _JOINED) for each in fences]
+    verb.across(values[:, :done].reshape(shape), NO_CODES, *tiled, out[:, :done].reshape(shape))
+    return int(done)
 
 
 def apply_to_row(verb: Verb, values: Array, fences: Array) -> Array:
@@ -209,7 +228,7 @@ def chunks_of(block: Block) -> list[tuple[slice, slice, slice]]:
     """Index parts of a block, one for each task, that are long runs of memory."""
     if not block.values.size:
         return []
-    size = task_size(block.values.size, CHUNK if block.is_plain else _CONVERTED)
+    size = task_size(block.values.size, CHUNK // 2, CHUNK if block.is_plain else _CONVERTED)
     lanes = max(size // block.rows, _STRIP if block.interleaved else 1)
     rows = max(size // min(lanes, block.lanes), 1)
     return [(*index, part) for index in block.split(lanes) for part in spans(block.rows, rows)]

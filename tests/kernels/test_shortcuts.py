@@ -6,10 +6,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+import farout as fo
 from farout import kernels
-from farout_kernels import api, driver, lone_lane, memory, ordering, scanned_lanes, sifting
+from farout_kernels import (
+    api,
+    driver,
+    memory,
+    ordering,
+    scanned_lanes,
+    segments,
+    shortcuts,
+    sifting,
+    verbs,
+)
 from farout_kernels.ranks import TIES
-from tests.kernels.support import assert_same, spy, tuned
+from tests.kernels.support import LAYOUTS, assert_close, assert_same, seeds, spy, tuned
 
 CALLS = [
     lambda x: kernels.quantile(x, [0, 0.3, 1]),
@@ -21,22 +32,60 @@ CALLS = [
 ]
 
 
-def check_against_a_column(lane):
+def check_against_the_general_path(x):
     for call in CALLS:
-        assert_same(call(lane), call(lane[:, None])[..., 0])
+        with tuned(SMALL=0, SMALL_IN_PLACE=0, _FEW_TO_RANK=0):
+            expected = call(x)
+        if call is kernels.zscore:  # sums are added in another order
+            assert_close(call(x), expected)
+        else:
+            assert_same(call(x), expected)
 
 
-@given(st.lists(st.floats() | st.integers(-2, 2), max_size=30))
-def test_a_lone_lane_equals_a_table_of_one_column(values):
+@given(st.lists(st.floats() | st.integers(-2, 2), min_size=1, max_size=30))
+def test_a_small_lane_of_any_floats(values):
     lane = np.array(values, float)
-    assert lone_lane.is_lone_lane(lane)
-    check_against_a_column(lane)
+    assert shortcuts.is_plain(lane)
+    check_against_the_general_path(lane)
 
 
-@pytest.mark.parametrize("size", [api._FEW_TO_RANK, lone_lane.SMALL])
+@given(seeds, st.integers(1, 40), st.integers(1, 9), st.sampled_from(["C", "F", "read-only"]))
+def test_a_small_table(rng, rows, columns, layout):
+    values = [np.nan, np.inf, -np.inf, 0, *rng.normal(size=30)]
+    x = LAYOUTS[layout](rng.choice(values, (rows, columns)))
+    assert shortcuts.is_plain(x)
+    check_against_the_general_path(x)
+
+
+@pytest.mark.parametrize("size", [api._FEW_TO_RANK, shortcuts.SMALL, shortcuts.SMALL_IN_PLACE])
 @pytest.mark.parametrize("extra", [-1, 0])
-def test_a_lone_lane_on_both_sides_of_its_limits(size, extra):
-    check_against_a_column(np.random.default_rng(0).normal(size=size + extra).round(2))
+def test_a_lane_on_both_sides_of_each_limit(size, extra):
+    check_against_the_general_path(np.random.default_rng(0).normal(size=size + extra).round(2))
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+@pytest.mark.parametrize("shape", [(4096, 2), (4159, 3), (2, 5000, 15)])
+def test_narrow_rows_are_joined(shape, dtype):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=shape).astype(dtype)
+    upper = rng.random((*shape[:-2], 1, shape[-1])).astype(dtype)
+    fences = fo.fit(x, axis=-2)
+    low, high = np.expand_dims(fences.lower, -2), np.expand_dims(fences.upper, -2)
+    with spy(verbs, "_apply_to_joined_rows") as joined:
+        assert_same(fences.flag(x), (x < low) | (x > high))
+        assert_same(kernels.clip(x, -upper, upper), x.clip(-upper, upper))
+    assert any(done for _, done in joined)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+@pytest.mark.parametrize("columns", [2, 3, 7, 8, 9, 17])
+@pytest.mark.parametrize("rows", [7, 8, 9, 12, 16, 41])
+def test_a_transpose_writes_only_its_own_lanes(rows, columns, dtype):
+    x = np.random.default_rng(0).normal(size=(2, rows, columns)).astype(dtype)
+    source, out = x.transpose(0, 2, 1), np.zeros((2, columns + 8, rows), dtype)
+    segments._transpose(source, out[:, :columns])
+    assert_same(out[:, :columns], source)
+    assert not out[:, columns:].any()
 
 
 @pytest.mark.parametrize("extra", [-1, 0])
