@@ -8,6 +8,7 @@ from types import FunctionType
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 from numpy.typing import NDArray
@@ -18,7 +19,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Kernels allocate nothing, so they go without reference counts and a slice costs nothing.
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 _ARGUMENT = re.compile(r"(out )?(\w+)(?:\[(.*?)\])?")
-_TYPE_NAMES = {"d": "f8", "f": "f4", "?": "b1"}
+_TYPE_NAMES = {"d": "f8", "f": "f4", "?": "b1", np.dtype(np.int64).char: "i8"}
 _KERNELS: list["Kernel"] = []
 # Read on import: by the first call, an upgrade may have replaced the sources that are running.
 _SOURCES_DIGEST = hashlib.sha256(

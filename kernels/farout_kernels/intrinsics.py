@@ -14,8 +14,25 @@ LINE = 8
 """How many float64 fill a cache line."""
 
 
-def _operation(typer: Callable[..., Any]) -> Callable[..., Any]:
+def operation(typer: Callable[..., Any]) -> Callable[..., Any]:
+    """Declare an operation that kernels can call, from a function that types and generates it."""
     return cast(Callable[..., Any], intrinsic(typer))
+
+
+def shuffled(builder: Any, first: Any, second: Any, places: list[int]) -> Any:
+    """Generate a line of the values at these places in two lines."""
+    return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), LINE)(places))
+
+
+def transposed(builder: Any, lines: list[Any]) -> list[Any]:
+    """Generate the transpose of a square of lines."""
+    for size in 1, 2, 4:  # swap the off-diagonal halves of ever larger squares
+        upper = [n + LINE - size if n & size else n for n in range(LINE)]
+        lines = [
+            shuffled(builder, lines[n & ~size], lines[n | size], [at + (n & size) for at in upper])
+            for n in range(LINE)
+        ]
+    return lines
 
 
 def _comparison(operator: str) -> Callable[..., Any]:
@@ -40,14 +57,14 @@ def _comparison(operator: str) -> Callable[..., Any]:
 
         return types.int64(values, types.int64, types.float64), generate
 
-    return _operation(typer)
+    return operation(typer)
 
 
 bits_below = _comparison("<")
 bits_up_to = _comparison("<=")
 
 
-@_operation
+@operation
 def transpose_square(_: Any, source: Any, out: Any, corner: Any, lanes: Any) -> Any:
     """Copy ``[o, i : i + lanes, row : row + LINE]`` from a corner, by whole vectors.
 
@@ -65,17 +82,7 @@ def transpose_square(_: Any, source: Any, out: Any, corner: Any, lanes: Any) -> 
             address = cgutils.get_item_pointer(context, builder, kind, native, at)
             return builder.bitcast(address, vector.as_pointer())
 
-        lines = [builder.load(line(0, 2, n), align=1) for n in range(LINE)]
-        for size in 1, 2, 4:  # swap the off-diagonal halves of ever larger squares
-            upper = [n + LINE - size if n & size else n for n in range(LINE)]
-            masks = [
-                ir.VectorType(ir.IntType(32), LINE)([n + shift for n in upper])
-                for shift in (0, size)
-            ]
-            lines = [
-                builder.shuffle_vector(lines[n & ~size], lines[n | size], masks[bool(n & size)])
-                for n in range(LINE)
-            ]
+        lines = transposed(builder, [builder.load(line(0, 2, n), align=1) for n in range(LINE)])
         for n in range(LINE):
             with builder.if_then(builder.icmp_signed(">", arguments[3], arguments[3].type(n))):
                 builder.store(lines[n], line(1, 1, n), align=1)
@@ -84,7 +91,7 @@ def transpose_square(_: Any, source: Any, out: Any, corner: Any, lanes: Any) -> 
     return types.none(source, out, types.UniTuple(types.int64, 3), types.int64), generate
 
 
-@_operation
+@operation
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start loading ``array[index]`` into the cache, for a tuple; it is harmless out of bounds."""
 
@@ -102,13 +109,13 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.none(array, types.UniTuple(types.int64, array.ndim)), generate
 
 
-@_operation
+@operation
 def count_ones(_: Any, bits: Any) -> Any:
     """Count the set bits of an int64."""
     return types.int64(types.int64), lambda _, builder, __, arguments: builder.ctpop(arguments[0])
 
 
-@_operation
+@operation
 def trailing_zeros(_: Any, bits: Any) -> Any:
     """Find the lowest set bit of an int64, or 64."""
 
@@ -118,7 +125,7 @@ def trailing_zeros(_: Any, bits: Any) -> Any:
     return types.int64(types.int64), generate
 
 
-@_operation
+@operation
 def leading_zeros(_: Any, bits: Any) -> Any:
     """Count the clear bits above the highest set bit of an int64."""
 
@@ -128,7 +135,7 @@ def leading_zeros(_: Any, bits: Any) -> Any:
     return types.int64(types.int64), generate
 
 
-@_operation
+@operation
 def accumulate(_: Any, total: Any, term: Any) -> Any:
     """Add in any order, so that a sum vectorises while the arithmetic round it stays strict."""
 
@@ -138,7 +145,7 @@ def accumulate(_: Any, total: Any, term: Any) -> Any:
     return types.float64(types.float64, types.float64), generate
 
 
-@_operation
+@operation
 def contiguous(_: Any, row: Any) -> Any:
     """Promise that a 1-D array has no gaps, so that a loop over it vectorises."""
     return row.copy(layout="C")(row), lambda _, builder, __, arguments: arguments[0]

@@ -1,6 +1,6 @@
 """The order of each segment's values, by sorting integers rather than by ``argsort``.
 
-An *entry* packs the top bits of a value's order-preserving key above its row number, so NumPy's
+An *entry* packs the top bits of a value's order-preserving key above its row number, so a
 vectorised sort orders the rows. The few runs whose keys share those bits are then put right.
 """
 
@@ -12,6 +12,7 @@ import numpy as np
 from farout_kernels.compiling import Array, helper, kernel
 from farout_kernels.intrinsics import leading_zeros, trailing_zeros
 from farout_kernels.segments import Tile
+from farout_kernels.sorting import partition, sort
 from farout_kernels.threads import get_num_threads, parallel_map, spans
 
 SHARED_SORT = 1 << 21
@@ -79,7 +80,7 @@ def order_of(tile: Tile) -> Order:
         runs = np.empty((2, (part[1] - part[0]).sum() // _SHORT_RUN), np.int64)
         count = _settle(values, *part, lowest, shifts, lost, bits, entries, tied, runs)
         for start, stop in runs[:, :count].T.tolist():
-            entries[start:stop].sort()
+            sort(entries[start:stop])
             tied[start + 1 : stop] = np.diff(entries[start:stop] >> bits) == 0
 
     parallel_map(settle, parts)
@@ -88,11 +89,11 @@ def order_of(tile: Tile) -> Order:
 
 def _sort_together(entries: Array, threads: int) -> None:
     if threads < 2 or len(entries) < SHARED_SORT // 8:
-        entries.sort()
+        sort(entries)
         return
     left = threads // 2
     cut = len(entries) * left // threads
-    entries.partition(cut)
+    partition(entries, cut)
     halves = [(entries[:cut], left), (entries[cut:], threads - left)]
     parallel_map(lambda half: _sort_together(*half), halves)
 

@@ -10,6 +10,7 @@ from farout_kernels.compiling import Array, kernel
 from farout_kernels.groups import Batch, Groups
 from farout_kernels.intrinsics import LINE, prefetch, transpose_square
 from farout_kernels.sheet import Block, float_type
+from farout_kernels.sorting import sort
 from farout_kernels.threads import parallel_map, spans
 
 _ROWS_PER_TASK = 1 << 20
@@ -68,7 +69,7 @@ class Tile:
 
     def sort_alike(self, flat: Array) -> None:
         """Sort in place, segment by segment, an array that is laid out as the values are."""
-        flat.reshape(self.values.shape).sort()
+        sort(flat.reshape(self.values.shape))
 
     @contextmanager
     def results(self, out: Array, complete: bool = True) -> Iterator[Array]:
@@ -108,7 +109,7 @@ class GroupTile(Tile):
     def sort_alike(self, flat: Array) -> None:
         table = flat.reshape(self.values.shape)
         for start, stop, width in self._batch.shelves:
-            table[:, start:stop].reshape(len(table), -1, width).sort()
+            sort(table[:, start:stop].reshape(len(table), -1, width))
 
     def _is_laid_out_as(self, out: Array) -> bool:
         return False

@@ -14,6 +14,7 @@ import numpy as np
 from farout_kernels.compiling import Array, kernel
 from farout_kernels.order import count_below, interpolate, position
 from farout_kernels.sifting import Sifted, pick
+from farout_kernels.sorting import sort
 
 _MOST_PASSES = 100
 
@@ -37,7 +38,8 @@ def select_quantiles(
     """Return ``(level, lane)`` quantiles and each lane's count; `scan` sifts every chunk."""
     shape = (len(levels), len(sample.values))
     brackets, expected = np.empty((*shape, 3)), np.empty(shape)
-    drawn = np.sort(sample.values.astype(np.float64, copy=False))
+    drawn = sample.values.astype(np.float64, order="C")
+    sort(drawn)
     _bracket(drawn, levels, limit, sample.sigmas, brackets, expected)
     expected *= sample.lengths
     known = np.full((*shape, 2), (-np.inf, np.inf))

@@ -10,6 +10,7 @@ from farout_kernels.inputs import Axis
 from farout_kernels.moments import summary_of
 from farout_kernels.order import count_below, median_and_mad_of, quantile_of
 from farout_kernels.sheet import FLOAT64
+from farout_kernels.sorting import sort
 
 SMALL = 1 << 14
 """Values, if they are to be sorted or transposed."""
@@ -30,7 +31,7 @@ def is_plain(x: object, axis: Axis = 0) -> TypeGuard[Array]:
 def quantiles(x: Array, levels: Array, mad_factor: float = 1.0) -> Array:
     """Return a row for each level, and then one of scaled MADs."""
     ordered, out = x.T.copy(), np.empty((len(levels) + 1, *x.shape[1:]))
-    ordered.sort()
+    sort(ordered)
     _read_sorted(ordered.ravel(), len(x), levels, mad_factor, out.ravel())
     return out
 

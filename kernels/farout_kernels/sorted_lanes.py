@@ -7,6 +7,7 @@ from farout_kernels.compiling import Array, kernel
 from farout_kernels.lanes import INDICATOR, LARGEST, kinds_of_value
 from farout_kernels.order import narrow, sorted_median_and_mad, sorted_quantiles
 from farout_kernels.segments import Segments, Tile
+from farout_kernels.sorting import sort
 from farout_kernels.threads import parallel_map
 
 _FINITE = np.array([-LARGEST]), np.array([LARGEST])
@@ -95,12 +96,12 @@ def sort_copy(segments: Segments) -> Segments:
     values, starts, stops = segments
     out = Segments.end_to_end(np.empty(segments.sizes.sum(), values.dtype), segments.sizes)
 
-    def sort(lane: int) -> None:
+    def fill(lane: int) -> None:
         copy = out.values[out.starts[lane] : out.stops[lane]]
         copy[:] = values[starts[lane] : stops[lane]]
-        copy.sort()
+        sort(copy)
 
-    parallel_map(sort, range(len(starts)))
+    parallel_map(fill, range(len(starts)))
     return narrowed(out, *_FINITE)
 
 
