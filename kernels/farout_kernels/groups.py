@@ -18,7 +18,7 @@ class Batch(NamedTuple):
     starts: Array
     sizes: Array
     shelves: list[tuple[int, int, int]]
-    """Start, stop and width of each run of equally wide groups: one call of NumPy sorts it."""
+    """Start, stop and width of each run of equally wide groups: one call sorts it."""
 
 
 class Groups:

@@ -1,5 +1,6 @@
 """The one form that statistics kernels read: lanes end to end in a flat array of floats."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -150,13 +151,15 @@ def _transpose(source: Array, out: Array) -> None:
     outer, inner, rows = source.shape
     gapless = source.strides[1] == out.strides[2] == source.itemsize <= source.strides[2]
     # A square that is short of lanes reads on into later rows, so the last ones go without.
-    overrun = (LINE - 1) * source.itemsize
-    spare = overrun // max(source.strides[2], 1) + 1 if inner % LINE else 0
-    squared = max(rows - spare, 0) // LINE * LINE if gapless else 0
+    overrun = max(LINE - inner, 0) * source.itemsize
+    squared = rows - math.ceil(overrun / max(source.strides[2], 1))
+    squared = squared if gapless and squared >= LINE else 0
     ahead = max(_PREFETCHED // max(inner, 1), LINE)
     for o in range(outer):
-        for first in range(0, squared, LINE):
-            for i in range(0, inner, LINE):
+        for row in range(0, squared, LINE):
+            first = min(row, squared - LINE)  # the last squares overlap their neighbours
+            for lane in range(0, inner, LINE):
+                i = max(min(lane, inner - LINE), 0)
                 # Rows lie too far apart for the processor to guess the next ones.
                 for offset in range(min(inner, LINE)):
                     prefetch(source, (o, i, first + ahead + offset))
