@@ -16,8 +16,10 @@ NO_CODES = np.empty(0, np.int64)
 
 _CONVERTED = 1 << 17
 """Values treated at a time if they are first copied, so that the copy stays in the cache."""
-_STRIP = 1 << 13
+_STRIP = 1 << 16
 """Interleaved lanes treated at a time, so that their fences stay in the cache."""
+_ROWS_PER_STRIP = 16
+"""At least, so that fences are read or converted once for many values."""
 _NARROW = 16
 """Rows of fewer values are too short for a vector loop."""
 _JOINED = 64
@@ -229,7 +231,8 @@ def chunks_of(block: Block) -> list[tuple[slice, slice, slice]]:
     if not block.values.size:
         return []
     size = task_size(block.values.size, CHUNK // 2, CHUNK if block.is_plain else _CONVERTED)
-    lanes = max(size // block.rows, _STRIP if block.interleaved else 1)
+    strip = min(_STRIP, size // _ROWS_PER_STRIP) if block.interleaved else 1
+    lanes = max(size // block.rows, strip, 1)
     rows = max(size // min(lanes, block.lanes), 1)
     return [(*index, part) for index in block.split(lanes) for part in spans(block.rows, rows)]
 
