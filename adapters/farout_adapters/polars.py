@@ -1,5 +1,6 @@
 """Polars Series and DataFrames. NaN and null are both missing."""
 
+import math
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -113,9 +114,7 @@ def _write(values: Array, source: pl.Series, kind: str) -> pl.Series:
     if kind == "flag" or (kind != "mask" and not source.null_count()):
         return pl.Series(source.name, values)
     nulled = pl.Series(source.name, values, nan_to_null=True)
-    if nulled.null_count() == source.null_count() or (
-        kind == "mask" and not source.dtype.is_float()
-    ):
+    if nulled.null_count() == source.null_count() or (kind == "mask" and not _may_hold_nan(source)):
         return nulled
     valid = (
         nulled.is_not_null() | source.is_nan().fill_null(False)
@@ -123,6 +122,10 @@ def _write(values: Array, source: pl.Series, kind: str) -> pl.Series:
         else source.is_not_null()
     )
     return pl.Series(source.name, values).zip_with(valid, nulled.clear(1))
+
+
+def _may_hold_nan(column: pl.Series) -> bool:
+    return column.dtype.is_float() and math.isnan(column.sum())  # far quicker than is_nan
 
 
 def as_key(column: pl.Series) -> Any:
