@@ -19,6 +19,19 @@ def operation(typer: Callable[..., Any]) -> Callable[..., Any]:
     return cast(Callable[..., Any], intrinsic(typer))
 
 
+def line_at(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:
+    """Generate the address of the line that starts at an index of a gapless 1-D array."""
+    data = context.make_array(kind)(context, builder, array).data
+    vector = ir.VectorType(context.get_data_type(kind.dtype), LINE)
+    return builder.bitcast(builder.gep(data, [at]), vector.as_pointer())
+
+
+def repeated(builder: Any, value: Any) -> Any:
+    """Generate a line of copies of a value."""
+    first = builder.insert_element(ir.VectorType(value.type, LINE)(None), value, ir.IntType(32)(0))
+    return shuffled(builder, first, first, [0] * LINE)
+
+
 def shuffled(builder: Any, first: Any, second: Any, places: list[int]) -> Any:
     """Generate a line of the values at these places in two lines."""
     return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), LINE)(places))
@@ -40,16 +53,13 @@ def _comparison(operator: str) -> Callable[..., Any]:
 
     def typer(_: Any, values: Any, at: Any, limit: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            doubles, index = ir.VectorType(ir.DoubleType(), LINE), ir.IntType(32)
-            data = context.make_array(values)(context, builder, arguments[0]).data
-            start = builder.bitcast(builder.gep(data, [arguments[1]]), doubles.as_pointer())
-            first = builder.insert_element(doubles(None), arguments[2], index(0))
-            limits = builder.shuffle_vector(first, first, ir.VectorType(index, LINE)(None))
+            start = line_at(context, builder, values, *arguments[:2])
+            limits = repeated(builder, arguments[2])
             # A line at a time beats one wide comparison, which shuffles across lanes.
             word = ir.IntType(WORD)
             bits = word(0)
             for step in range(WORD // LINE):
-                line = builder.load(builder.gep(start, [index(step)]), align=8)
+                line = builder.load(builder.gep(start, [word(step)]), align=8)
                 answers = builder.fcmp_ordered(operator, line, limits)
                 some = builder.zext(builder.bitcast(answers, ir.IntType(LINE)), word)
                 bits = builder.or_(bits, builder.shl(some, word(step * LINE)))

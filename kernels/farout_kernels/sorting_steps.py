@@ -9,7 +9,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from farout_kernels.intrinsics import LINE, operation, shuffled, transposed
+from farout_kernels.intrinsics import LINE, line_at, operation, repeated, shuffled, transposed
 
 _BYTE, _INDEX = ir.IntType(8), ir.IntType(64)
 _STRIDES = 1, 2, 4
@@ -37,8 +37,8 @@ def copy_line(_: Any, source: Any, at: Any, out: Any, to: Any) -> Any:
     """Copy a line of values."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        line = builder.load(_line(context, builder, source, *arguments[:2]), align=1)
-        builder.store(line, _line(context, builder, out, *arguments[2:]), align=1)
+        line = builder.load(line_at(context, builder, source, *arguments[:2]), align=1)
+        builder.store(line, line_at(context, builder, out, *arguments[2:]), align=1)
         return context.get_dummy_value()
 
     return types.none(source, types.int64, out, types.int64), generate
@@ -54,9 +54,8 @@ def deal_line(_: Any, source: Any, at: Any, pivot: Any, strict: Any, out: Any, g
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         values, start, limit, only_below, target, ends = arguments
         low, high = cgutils.unpack_tuple(builder, ends)
-        line = builder.load(_line(context, builder, source, values, start), align=1)
-        first = builder.insert_element(line, limit, _INDEX(0))
-        limits = shuffled(builder, first, first, [0] * LINE)
+        line = builder.load(line_at(context, builder, source, values, start), align=1)
+        limits = repeated(builder, limit)
         below, up_to = (_compare(builder, operator, line, limits) for operator in ("<", "<="))
         lower = builder.bitcast(builder.select(only_below, below, up_to), ir.IntType(LINE))
         bits = builder.zext(lower, _INDEX)
@@ -70,7 +69,7 @@ def deal_line(_: Any, source: Any, at: Any, pivot: Any, strict: Any, out: Any, g
             other = shuffled(builder, line, line, [at ^ stride for at in range(LINE)])
             line = builder.select(swapped, other, line)
         for end in low, builder.sub(high, _INDEX(LINE)):
-            builder.store(line, _line(context, builder, out, target, end), align=1)
+            builder.store(line, line_at(context, builder, out, target, end), align=1)
         return builder.ctpop(bits)
 
     pair = types.UniTuple(types.int64, 2)
@@ -83,7 +82,7 @@ def network(size: int) -> Callable[..., Any]:
 
     def typer(_: Any, values: Any, at: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            first = _line(context, builder, values, *arguments)
+            first = line_at(context, builder, values, *arguments)
             addresses = [builder.gep(first, [_INDEX(n)]) for n in range(depth)]
             lines = [builder.load(address, align=1) for address in addresses]
             for level in range(1, size.bit_length()):
@@ -122,9 +121,3 @@ def _exchanged(builder: Any, lines: list[Any], flip: int) -> list[Any]:
 def _compare(builder: Any, operator: str, first: Any, second: Any) -> Any:
     integers = isinstance(first.type.element, ir.IntType)
     return (builder.icmp_signed if integers else builder.fcmp_ordered)(operator, first, second)
-
-
-def _line(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
-    vector = ir.VectorType(context.get_data_type(kind.dtype), LINE)
-    return builder.bitcast(builder.gep(data, [at]), vector.as_pointer())
