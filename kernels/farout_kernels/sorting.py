@@ -5,13 +5,14 @@ microcode, and takes up to seven times as long as this quicksort, which stands i
 """
 
 import numpy as np
-from llvmlite.binding import get_host_cpu_name
+from llvmlite.binding import get_host_cpu_features, get_host_cpu_name
 
 from farout_kernels.compiling import Array, helper, kernel
 from farout_kernels.intrinsics import LINE, contiguous
 from farout_kernels.sorting_steps import copy_line, deal_line, network
 
-QUICKSORT = get_host_cpu_name() == "znver4"
+# Older versions of LLVM take Zen 4 for Zen 3, which has no AVX-512.
+QUICKSORT = get_host_cpu_name() in ("znver3", "znver4") and get_host_cpu_features()["avx512f"]
 _NUMPY_NETWORK_BYTES = 2048
 _SPLITS_PER_BIT = 3
 _LEAF = 128
