@@ -18,6 +18,8 @@ PATIENCE = 120
 @pytest.fixture(scope="module")
 def client():
     with (
+        # Or the cluster, checking on one restart in the middle of the next, gives the worker up.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
         LocalCluster(
             n_workers=2,
             threads_per_worker=1,

@@ -333,7 +333,6 @@ def test_titanic_trimming(titanic, worked, case, rule):
     assert X_test.index.difference(fences.trim(X_test).index).tolist() == expected["test_removed"]
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")  # as published
 def test_titanic_pipeline(titanic, worked):
     X_train, X_test, y_train, y_test = titanic
     encode = make_column_transformer(
@@ -341,7 +340,8 @@ def test_titanic_pipeline(titanic, worked):
         (OneHotEncoder(handle_unknown="ignore"), ["sex", "cabin", "embarked"]),
         sparse_threshold=0,
     )
-    inner = make_pipeline(encode, LogisticRegression())
+    # The default solver stops short of the optimum, a row away from it on some processors.
+    inner = make_pipeline(encode, LogisticRegression(solver="newton-cg", tol=1e-7))
     model = Trimmed(inner, fo.MAD(3, tail="upper"), columns="fare").fit(X_train, y_train)
     X_kept, y_kept = model.fences_.trim(X_test, y_test)
     assert list(model.estimator_[0].transform(X_kept).shape) == worked["pipeline"]["test_shape"]
