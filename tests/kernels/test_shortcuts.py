@@ -20,7 +20,7 @@ from farout_kernels import (
     verbs,
 )
 from farout_kernels.ranks import TIES
-from tests.kernels.support import LAYOUTS, assert_close, assert_same, seeds, spy, tuned
+from tests.kernels.support import LAYOUTS, assert_same, seeds, spy, tuned
 
 CALLS = [
     lambda x: kernels.quantile(x, [0, 0.3, 1]),
@@ -36,16 +36,13 @@ def check_against_the_general_path(x):
     for call in CALLS:
         with tuned(SMALL=0, SMALL_IN_PLACE=0, _FEW_TO_RANK=0):
             expected = call(x)
-        if call is kernels.zscore:  # sums are added in another order
-            assert_close(call(x), expected)
-        else:
-            assert_same(call(x), expected)
+        assert_same(call(x), expected)
 
 
-@given(st.lists(st.floats() | st.integers(-2, 2), min_size=1, max_size=30))
+@given(st.lists(st.floats() | st.integers(-2, 2), max_size=30))
 def test_a_small_lane_of_any_floats(values):
     lane = np.array(values, float)
-    assert shortcuts.is_plain(lane)
+    assert shortcuts.is_plain(lane) == bool(values)
     check_against_the_general_path(lane)
 
 
