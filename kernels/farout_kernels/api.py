@@ -27,7 +27,7 @@ from farout_kernels.sheet import Sheet
 from farout_kernels.shortcuts import SMALL, SMALL_IN_PLACE, is_plain
 
 _MOST_LEVELS_SCANNED = 12
-_FEW_TO_RANK = 5000
+_FEW_TO_RANK = 1000
 _NO_LEVELS = MEDIAN[:0]
 _SCALARS = (float, int)
 

@@ -40,7 +40,7 @@ def is_masked(data: Any) -> bool:
 
 def is_real(value: Any) -> bool:
     """Tell whether this is a real number, such as a float, a fraction or a decimal."""
-    if isinstance(value, float | Real):  # the first is the quicker test
+    if isinstance(value, (float, Real)):  # the first is the quicker test
         return not isinstance(value, np.timedelta64)  # which NumPy counts among its integers
     return isinstance(value, Number) and hasattr(value, "as_tuple")
 
