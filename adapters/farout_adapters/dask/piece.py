@@ -1,6 +1,7 @@
 """A dask array as a piece, on its own or inside an xarray object."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count, islice, product
@@ -21,12 +22,14 @@ from farout_adapters.dask.blocks import BlockReader, marks, without_codes
 from farout_adapters.dask.ranks import rank_chunks
 from farout_adapters.dask.scan import TallLanes
 from farout_adapters.dask.tasks import Chunk, block_limit, each, needs_whole_lanes, run, shared
+from farout_adapters.dask.wide import UnsuitedError, WideLanes
 from farout_kernels.lanes.driver import Reducer, reduce_lanes
 from farout_kernels.layout.inputs import real_values
 from farout_kernels.layout.lane_array import LaneArray
 from farout_kernels.layout.weights import checked_weights, refuse_zero_weights
 from farout_kernels.runtime.arrays import FLOAT64, Array, DType
 from farout_kernels.runtime.planner import spans
+from farout_kernels.runtime.tuning import BINNED_BLOCKS, BINNED_LANE
 
 type Place = tuple[int, ...]
 """A chunk's number along each of some axes."""
@@ -68,21 +71,14 @@ class ChunkedPiece(Piece):
     def summarise(self, function: Callable[[Reducer], Array], shape: tuple[int, int]) -> Array:
         if isinstance(self.weights, da.Array):  # those in memory were checked with the arguments
             refuse_zero_weights([self.weights.map_blocks(checked_weights)])
-        if self.lazy:
-            summarise = partial(_summarise, function, self.axes)
-            found = self._blockwise("fit", self._whole_lanes(), summarise, FLOAT64, lead=shape)
-            return np.asarray(found.compute()).reshape(*shape, *self.lane_shape)
-        # Each pillar is fitted in passes of its own, so that nothing is rechunked.
-        weighted = self.weights is not None
-        out, reader = np.empty((*shape, *self.lane_shape)), self._reader
-        for cells, _, chunks in self._pillars(self.array):
-            target = out[:, :, *cells]
-            if lanes := prod(target.shape[2:]):
-                tall = TallLanes(
-                    chunks, reader.table, lanes, reader.groups, weighted, self._obstacle
-                )
-                target[...] = function(tall.reduce).reshape(target.shape)
-        return out
+        if not self.lazy:
+            return self._by_pillar(function, shape, self._tall)
+        if self._worth_binning:
+            with suppress(UnsuitedError):
+                return self._by_pillar(function, shape, self._wide)
+        summarise = partial(_summarise, function, self.axes)
+        found = self._blockwise("fit", self._whole_lanes(), summarise, FLOAT64, lead=shape)
+        return np.asarray(found.compute()).reshape(*shape, *self.lane_shape)
 
     def scan[Result](
         self,
@@ -127,6 +123,40 @@ class ChunkedPiece(Piece):
             f"a lane of {self._label} takes {self._lane_bytes:,} bytes and a block at most "
             f"{block_limit():,}; raise dask's array.chunk-size if the workers have room"
         )
+
+    @property
+    def _worth_binning(self) -> bool:
+        """Whether a rechunk would have to shuffle many blocks among themselves."""
+        length = self._lane_bytes // self._dtype.itemsize
+        lanes = prod(max(self.array.chunks[axis]) for axis in self._others)
+        chunks = prod(self.array.numblocks[axis] for axis in self.axes)
+        blocks = min(self._lane_bytes * lanes // block_limit(), chunks)
+        plain = self.groups is None and self.weights is None
+        return plain and length >= BINNED_LANE and blocks > BINNED_BLOCKS
+
+    def _by_pillar(
+        self,
+        function: Callable[[Reducer], Array],
+        shape: tuple[int, int],
+        reducer: Callable[[list[Chunk], int], Reducer],
+    ) -> Array:
+        """Fit each pillar in passes of its own, so that nothing is rechunked."""
+        out = np.empty((*shape, *self.lane_shape))
+        for cells, _, chunks in self._pillars(self.array):
+            target = out[:, :, *cells]
+            if lanes := prod(target.shape[2:]):
+                target[...] = function(reducer(chunks, lanes)).reshape(target.shape)
+        return out
+
+    def _tall(self, chunks: list[Chunk], lanes: int) -> Reducer:
+        reader, weighted = self._reader, self.weights is not None
+        return TallLanes(
+            chunks, reader.table, lanes, reader.groups, weighted, self._obstacle
+        ).reduce
+
+    def _wide(self, chunks: list[Chunk], lanes: int) -> Reducer:
+        sizes = map(prod, product(*[self.array.chunks[axis] for axis in self.axes]))
+        return WideLanes(chunks, partial(self._reader.table, False), list(sizes), lanes).fit
 
     def _whole_lanes(self) -> da.Array:
         """Join the chunks along the lanes, and split those across them as far as the limit asks.

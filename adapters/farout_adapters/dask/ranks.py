@@ -1,19 +1,16 @@
 """Ranks of lanes that span many chunks: a sample sort, there and back through dask's shuffle."""
 
-import pickle
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import batched
 from operator import getitem, itemgetter
-from typing import Any
 
 import numpy as np
 from dask.delayed import Delayed
-lazy import dask.dataframe as dd
 lazy import pandas as pd
-lazy import pyarrow as pa
 
 from farout_adapters.core.needs import Ranking
+from farout_adapters.dask.parcels import deliver, pack, unpack
 from farout_adapters.dask.tasks import Chunk, each
 from farout_kernels.ranks import merged
 from farout_kernels.ranks.merged import Placing, Runs, Unranked
@@ -41,33 +38,11 @@ def rank_chunks(
     sort = partial(_sort, read, ties == "first")
     done = each("rank-sort", sort, [(n, splitters, some) for n, some in enumerate(bundles)])
     sent, kept = (each("rank-sort-part", itemgetter(n), zip(done)) for n in range(2))
-    answers = each("rank-bucket", partial(_rank, ties), enumerate(_exchange(sent)))
+    answers = each("rank-bucket", partial(_rank, ties), enumerate(deliver(sent, len(sent))))
     finish = partial(_gather, ties, segments, ranking.normal)
-    ranks = each("rank-gather", finish, zip(kept, _exchange(answers), strict=True))
+    ranks = each("rank-gather", finish, zip(kept, deliver(answers, len(sent)), strict=True))
     own = [(found, n) for found, some in zip(ranks, bundles, strict=True) for n in range(len(some))]
     return each("rank-gather-part", getitem, own)
-
-
-def _exchange(parcels: list[Delayed]) -> list[Delayed]:
-    """Deliver parcels from every task to every task.
-
-    The shuffle moves a row for each pair of tasks, not for each value, and so it mostly copies.
-    """
-    table = dd.from_delayed(parcels, meta=_pack(0, []))
-    divisions = [*range(len(parcels)), len(parcels)]
-    return list(table.set_index("to", divisions=divisions).to_delayed())
-
-
-def _pack(sender: int, contents: Sequence[object]) -> pd.DataFrame:
-    packed = pd.Series(
-        [pickle.dumps(one) for one in contents], dtype=pd.ArrowDtype(pa.large_binary())
-    )
-    return pd.DataFrame({"to": np.arange(len(packed)), "sender": sender, "content": packed})
-
-
-def _unpack(parcels: pd.DataFrame) -> list[Any]:
-    contents = parcels["content"].array
-    return [pickle.loads(contents[at]) for at in parcels["sender"].to_numpy().argsort()]
 
 
 def _draw(read: Callable[..., Unranked], chunks: list[Chunk]) -> Runs:
@@ -80,16 +55,16 @@ def _sort(
     unranked = [read(*chunk) for chunk in chunks]
     ends = np.cumsum([one.keys.shape[1] for one in unranked])
     parts, placing = merged.split(merged.joined(unranked), splitters, stable=stable)
-    return _pack(number, parts), (ends, tuple(placing))  # dask knows the size of a plain tuple
+    return pack(number, parts), (ends, tuple(placing))  # dask knows the size of a plain tuple
 
 
 def _rank(ties: str, number: int, parcels: pd.DataFrame) -> pd.DataFrame:
-    return _pack(number, merged.rank_bucket(ties, _unpack(parcels)))
+    return pack(number, merged.rank_bucket(ties, unpack(parcels)))
 
 
 def _gather(
     ties: str, segments: int, normal: bool, kept: tuple[Ints, Placing], parcels: pd.DataFrame
 ) -> list[Floats]:
     ends, placing = kept
-    ranks = merged.gather(ties, segments, Placing(*placing), _unpack(parcels), normal=normal)
+    ranks = merged.gather(ties, segments, Placing(*placing), unpack(parcels), normal=normal)
     return np.split(ranks, ends[:-1], axis=1)

@@ -114,8 +114,6 @@ def helper[Declared: Function](function: Declared) -> Declared:
     """Declare a function that kernels inline."""
     if numba.config.DISABLE_JIT:
         return cast(Declared, _interpreted(function))
-    if numba.config.DISABLE_JIT:
-        return cast(Declared, _interpreted(function))
     return cast(Declared, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 

@@ -97,3 +97,11 @@ STACKED = 1 << 20
 """The most values in such a copy. A table no larger is read once, and held for the call."""
 WORTH_A_QUERY = 1 << 14
 """From this length on, filling a Polars column's nulls first is quicker than `to_numpy`."""
+
+# dask
+BINNED_BLOCKS = 16
+"""Lanes that fill more blocks than this are read twice rather than rechunked."""
+BINNED_LANE = 500
+"""Of shorter lanes, what is known about each would be a large part of the data."""
+SAMPLED_CHUNKS = 16
+"""Read for one row each, which is enough to lay out a lane's bins."""

@@ -12,12 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from farout_kernels.layout.segments import Segments
 from farout_kernels.runtime.arrays import Array
 from farout_kernels.runtime.compiling import kernel
 from farout_kernels.stats.brackets import BracketScan, pick
 from farout_kernels.stats.quantiles import count_below, interpolate, position
 
 _MOST_PASSES = 100
+CHANGED = "the data changed between passes over it; persist or copy it first"
 
 
 class Sample(NamedTuple):
@@ -67,7 +69,16 @@ def select_quantiles(
         if not pending.any():
             _blend(pairs, levels, totals, out)
             return out, totals
-    raise ValueError("the data changed between passes over it; persist or copy it first")
+    raise ValueError(CHANGED)
+
+
+def quantiles_of_kept(kept: Segments, skipped: Array, totals: Array, levels: Array) -> Array:
+    """Return ``(level, lane)`` quantiles, given how many values before each were not kept."""
+    ranks, out = np.empty((*skipped.shape, 2), np.int64), np.empty(skipped.shape)
+    _rank(levels, totals, ranks)
+    by_level = kept.select(np.tile(np.arange(kept.lanes), len(levels)))
+    _blend(pick(by_level, ranks - skipped[..., None]), levels, totals, out)
+    return out
 
 
 def _ranks_round(ranks: Array, shares: Array, sigmas: float) -> Array:
