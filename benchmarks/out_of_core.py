@@ -1,7 +1,6 @@
 """Treat data that is several times the allowed memory, beside hand-written dask and Polars.
 
     python benchmarks/out_of_core.py            # 4 times the memory of two 1 GB workers
-    python benchmarks/out_of_core.py --quick    # 4 times one 640 MB worker
     python benchmarks/out_of_core.py --small    # tiny data, to check that it runs
 
 It writes a Zarr grid chunked along time and a tall Parquet table to a temporary folder.
@@ -23,6 +22,7 @@ import sys
 import tempfile
 import threading
 import time
+from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -143,11 +143,11 @@ def warm_up(job):
     values = np.random.default_rng(0).random((6000, len(COLUMNS)))
     if job.__name__.startswith("grid"):
         grid = xr.DataArray(values.astype("f4")[..., None], dims=["time", "lat", "lon"]).chunk()
-        inputs = [grid, grid[:100]]
+        inputs = [grid[:100], grid.chunk(time=200)]
     else:
         table = dd.from_pandas(pd.DataFrame(values, columns=COLUMNS), npartitions=2)
         inputs = [table[COLUMNS[:1]] if job.__name__.startswith("rank") else table]
-    with dask.config.set(scheduler="synchronous"):
+    with dask.config.set({"scheduler": "synchronous", "array.chunk-size": "24KiB"}):
         for some in inputs:
             job(some)[1].compute()
 
@@ -170,6 +170,17 @@ def watching_memory(pids):
         watcher.join()
 
 
+@contextmanager
+def giving_up(client, seconds):
+    """Cancel a job that takes too long: a worker that is short of memory may pause for ever."""
+    timer = threading.Timer(seconds, client.close)
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+
+
 def on_cluster(job, open_data, values, folder, options):
     with (
         LocalCluster(
@@ -188,12 +199,9 @@ def on_cluster(job, open_data, values, folder, options):
     ):
         if not options.small:
             client.run(warm_up, job)
-        if (
-            job is table_with_farout and not options.small
-        ):  # the only one that selects in this process
             warm_up(job)
         pids = client.run(lambda: psutil.Process().pid)
-        with watching_memory(pids.values()) as memory:
+        with watching_memory(pids.values()) as memory, giving_up(client, options.patience):
             start = time.perf_counter()
             upper, result = job(open_data())
             fitted = time.perf_counter()
@@ -238,8 +246,9 @@ def compare(ours, theirs, measure):
     for job in (ours, theirs):
         try:
             answer, figures = measure(job)
-        except KilledWorker:
-            answer, figures = np.nan, {"peak memory": "out of memory", "total, s": np.nan}
+        except (KilledWorker, CancelledError) as error:
+            reason = "out of memory" if isinstance(error, KilledWorker) else "gave up"
+            answer, figures = np.nan, {"peak memory": reason, "total, s": np.nan}
         answers.append(answer)
         rows.append({"job": label(job), **figures})
         print(*rows[-1].values(), sep="  ", flush=True)
@@ -260,12 +269,9 @@ def parse_options():
     jobs = ["grid", "table", "rank", "polars"]
     parser.add_argument("--only", nargs="+", choices=jobs, default=jobs)
     parser.add_argument("--folder", help="where the temporary files go")
-    parser.add_argument("--quick", action="store_true", help="a size for a few minutes in all")
+    parser.add_argument("--patience", type=float, default=400, help="seconds for a dask job")
     parser.add_argument("--small", action="store_true", help="tiny data, to check that it runs")
     options = parser.parse_args()
-    if options.quick:
-        options.workers, options.threads, options.ranked = 1, 2, 1
-        options.memory, options.chunk = parse_bytes("640MB"), parse_bytes("16MiB")
     if options.small:
         options.times, options.chunk, options.steps = 0.003, parse_bytes("1MiB"), 365
         options.workers, options.ranked = 1, 1

@@ -24,6 +24,8 @@ _SIGMAS = 5.0
 """A bracket that misses costs a pass over all the data, so under one in a million should."""
 _LEAST_BUDGET = 1024
 """With fewer values than this, a pass would hardly narrow a bracket."""
+_LEAST_SAMPLE = 1 << 15
+"""So few values cost nothing beside a pass, and may save one."""
 _MOST_SEGMENTS = 1 << 14
 """Pairs of a group and a lane in one pass. Each may gather the least budget."""
 _FEWEST_ROWS = 1 << 14
@@ -99,12 +101,12 @@ class _Passes:
         purpose: str,
     ) -> Result:
         # The first pass draws the sample too, whatever it is for.
-        quota = 0 if self._sample else self._room // 4 // len(self._chunks) + 1
+        draw = None if self._sample else partial(_draw, self._room // 4, len(self._chunks))
         most = self._room // 4 // self._size + 1
         merge_visits = partial(_merge_visits, merge, most)
         result, draws = tasks.reduce(
             purpose,
-            partial(_visit, self._read, function, merge_visits, quota),
+            partial(_visit, self._read, function, merge_visits, draw),
             merge_visits,
             [(seed, *chunk) for seed, chunk in enumerate(self._chunks)],
         )
@@ -127,13 +129,11 @@ def _visit[Result](
     read: Callable[..., Iterator[Segments]],
     function: Callable[[Segments], Result],
     merge: Callable[[list[_Visit[Result]]], _Visit[Result]],
-    quota: int,
+    draw: Callable[[Segments, int], _Draws] | None,
     seed: int,
     *chunk: object,
 ) -> _Visit[Result]:
-    visits = [
-        (function(part), _draw(part, quota, seed) if quota else None) for part in read(*chunk)
-    ]
+    visits = [(function(part), draw(part, seed) if draw else None) for part in read(*chunk)]
     return merge(visits) if len(visits) > 1 else visits[0]
 
 
@@ -176,10 +176,12 @@ def _in_groups(block: LaneBlock, codes: Ints, some: slice) -> Segments:
     )
 
 
-def _draw(segments: Segments, quota: int, seed: int) -> _Draws:
-    """Draw a value from each of at most `quota` equal stretches of the segments."""
+def _draw(most: int, chunks: int, segments: Segments, seed: int) -> _Draws:
+    """Draw a value from each of some equal stretches: this chunk's part of `most` in all."""
     sizes = segments.stops - segments.starts
     ends = sizes.cumsum()
+    # Beyond this, a larger sample would cost more than the narrower brackets save.
+    quota = int(min(most, 2 * ((sizes * chunks) ** (2 / 3)).sum() + _LEAST_SAMPLE)) // chunks + 1
     stride = max(-(-int(ends[-1]) // quota), 1)
     places = np.arange(0, ends[-1], stride)
     places += np.random.default_rng(seed).integers(stride, size=len(places))

@@ -20,7 +20,7 @@ from farout_kernels.layout.weights import checked_weights, weights_along
 from farout_kernels.runtime.arrays import Array, Bools, Floats
 from farout_kernels.runtime.planner import spans
 from farout_kernels.runtime.threads import parallel_map
-from farout_kernels.runtime.tuning import LONG_COLUMN, STACKED
+from farout_kernels.runtime.tuning import LONG_COLUMN, LONG_TO_TREAT, STACKED
 lazy from farout_adapters.core.keys import Key, KeySeries
 
 REMOVING = ("mask", "impute")
@@ -118,7 +118,7 @@ class TableAdapter[Columns = object](Adapter):
         columns = choice.choose(self.names, partial(self._usual, choice), "column")
         if self.single and not columns:
             raise ValueError(f"nothing is left to fit: {self.names[0]!r} is the only column")
-        self._open(self._find(columns), columns, choice.apart)
+        self._open(self._find(columns), columns, LONG_COLUMN, choice.apart)
         self.schema = TableSchema(tuple(columns), self.single, durations=self._durations)
 
     def _usual(self, choice: LaneChoice) -> list[Hashable]:
@@ -132,9 +132,9 @@ class TableAdapter[Columns = object](Adapter):
 
     def _match(self, schema: Schema) -> None:
         if self.single and schema.single:
-            self._open([0], self.names)
+            self._open([0], self.names, LONG_TO_TREAT)
         elif isinstance(schema, TableSchema):
-            self._open(self._find(schema.columns), schema.columns)
+            self._open(self._find(schema.columns), schema.columns, LONG_TO_TREAT)
         else:
             raise mismatch(schema, "a table")
         fitted = schema.durations if isinstance(schema, TableSchema) else ()
@@ -172,9 +172,10 @@ class TableAdapter[Columns = object](Adapter):
         self,
         positions: list[int],
         names: Sequence[Hashable],
+        long: int,
         apart: Mapping[Hashable, Hashable] | None = None,
     ) -> None:
-        """Cut the fitted columns into pieces."""
+        """Cut the fitted columns into pieces, where one of `long` rows stands alone."""
         self._fitted = positions
         alike: dict[Hashable, list[int]] = {}
         for lane, position in enumerate(positions):
@@ -186,7 +187,7 @@ class TableAdapter[Columns = object](Adapter):
         self.pieces, self._columns = [], []
         self._durations: tuple[int, ...] = ()
         for lanes in alike.values():
-            most = STACKED // max(self.rows, 1) if self.rows < LONG_COLUMN else 1
+            most = STACKED // max(self.rows, 1) if self.rows < long else 1
             if self._is_duration(positions[lanes[0]]):
                 self._durations, most = (*self._durations, *lanes), 1
             elif len(lanes) > most and self._is_one_array([positions[lane] for lane in lanes]):

@@ -93,6 +93,8 @@ LEAST_TO_HASH = 1 << 16
 """Rows that are worth a thread of their own, though their labels must then be merged."""
 LONG_COLUMN = 1 << 18
 """From this length on, a column is read in place; shorter ones are copied side by side."""
+LONG_TO_TREAT = 1 << 15
+"""The same for a verb, which costs less for each call than a fit does."""
 STACKED = 1 << 20
 """The most values in such a copy. A table no larger is read once, and held for the call."""
 WORTH_A_QUERY = 1 << 14

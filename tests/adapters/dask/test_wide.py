@@ -111,7 +111,7 @@ def test_a_rule_may_ask_for_more_than_it_did_at_first(passes):
     class Moody(fo.Rule):
         def estimate(self, lanes):
             low, high = lanes.quantiles([0.1, 0.9])
-            center, scale = lanes.median_and_mad() if len(low) > 1 else (low, high)
+            center, scale = lanes.median_and_mad() if low.min() > 99 else (low, high)
             return Estimate(low, high, center, scale)
 
     assert_same(fo.fit(da.from_array(SEASONS, (CHUNK, -1)), Moody()), fo.fit(SEASONS, Moody()))
