@@ -36,6 +36,7 @@ import psutil
 import xarray as xr
 from dask.utils import format_bytes, parse_bytes
 from distributed import Client, KilledWorker, LocalCluster, get_worker
+from distributed.client import ClosedClientError
 
 import farout as fo
 
@@ -147,7 +148,8 @@ def warm_up(job):
     else:
         table = dd.from_pandas(pd.DataFrame(values, columns=COLUMNS), npartitions=2)
         inputs = [table[COLUMNS[:1]] if job.__name__.startswith("rank") else table]
-    with dask.config.set({"scheduler": "synchronous", "array.chunk-size": "24KiB"}):
+    alone = {"scheduler": "synchronous", "dataframe.shuffle.method": "tasks"}
+    with dask.config.set(alone | {"array.chunk-size": "24KiB", "array.rechunk.method": "tasks"}):
         for some in inputs:
             job(some)[1].compute()
 
@@ -182,6 +184,8 @@ def giving_up(client, seconds):
 
 
 def on_cluster(job, open_data, values, folder, options):
+    if not options.small:
+        warm_up(job)
     with (
         LocalCluster(
             n_workers=options.workers,
@@ -199,7 +203,6 @@ def on_cluster(job, open_data, values, folder, options):
     ):
         if not options.small:
             client.run(warm_up, job)
-            warm_up(job)
         pids = client.run(lambda: psutil.Process().pid)
         with watching_memory(pids.values()) as memory, giving_up(client, options.patience):
             start = time.perf_counter()
@@ -246,7 +249,7 @@ def compare(ours, theirs, measure):
     for job in (ours, theirs):
         try:
             answer, figures = measure(job)
-        except (KilledWorker, CancelledError) as error:
+        except (KilledWorker, CancelledError, ClosedClientError) as error:
             reason = "out of memory" if isinstance(error, KilledWorker) else "gave up"
             answer, figures = np.nan, {"peak memory": reason, "total, s": np.nan}
         answers.append(answer)

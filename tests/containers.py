@@ -11,7 +11,6 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import xarray as xr
-from hypothesis import assume
 
 
 class Container(NamedTuple):
@@ -20,11 +19,13 @@ class Container(NamedTuple):
     options: dict
     """What `fit` needs to take each column as a lane."""
 
-    def keys(self, keys):
-        """Return an array of group keys in the form that goes with this container."""
-        assume(keys is None or self.wrap is not query)  # it takes keys by name only
+    def keyed(self, values, keys):
+        """Return the values in this container, and group keys in the form that goes with it."""
+        data = self.wrap(values)
+        if keys is not None and self.wrap is query:  # it takes keys by name only
+            return data.with_columns(key=pl.Series(keys)), "key"
         lazy = keys is not None and self.wrap is partitions
-        return partitions(keys[:, None])["a"].rename("key") if lazy else keys
+        return data, partitions(keys[:, None])["a"].rename("key") if lazy else keys
 
     def __call__(self, *columns, dtype=None):
         return self.wrap(np.array(columns, dtype).T)
@@ -82,20 +83,31 @@ CONTAINERS = {
 TABLES = {name: CONTAINERS[name] for name in ("pandas", "nullable", "arrow", "polars", "pyarrow")}
 
 
+def parts(values):
+    """Cut rows into four parts, of which the second is empty."""
+    third = len(values) // 3 + 1
+    return [slice(0, third), slice(0, 0), slice(third, 2 * third), slice(2 * third, None)]
+
+
+def sizes(values):
+    return tuple(len(values[part]) for part in parts(values))
+
+
 def blocks(values):
-    return da.from_array(values, (len(values) // 3 + 1, 2))
+    return da.from_array(values, (sizes(values), 2))
 
 
 def partitions(values):
-    return dd.from_pandas(pd.DataFrame(named(values)), npartitions=3)
+    table = pd.DataFrame(named(values))
+    return dd.from_map(lambda part: table[part], parts(values), meta=table[:0])
 
 
 def query(values):
-    return polars(values).lazy()
+    return pl.concat([polars(values[part]).lazy() for part in parts(values)])
 
 
 def chunked(values):
-    return dataset(values).chunk(row=len(values) // 2 + 1)
+    return dataset(values).chunk(row=sizes(values))
 
 
 LAZY_CONTAINERS = {
@@ -116,7 +128,7 @@ every_container = each_of(CONTAINERS)
 def to_array(data):
     """Return the numbers of any container, with NaN for missing."""
     if isinstance(data, pl.LazyFrame):
-        data = data.collect()
+        data = data.drop("key", strict=False).collect()
     if hasattr(data, "compute"):
         data = data.compute(scheduler="sync")
     if isinstance(data, xr.Dataset):

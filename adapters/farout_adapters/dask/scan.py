@@ -101,8 +101,8 @@ class _Passes:
         purpose: str,
     ) -> Result:
         # The first pass draws the sample too, whatever it is for.
-        draw = None if self._sample else partial(_draw, self._room // 4, len(self._chunks))
-        most = self._room // 4 // self._size + 1
+        draw = None if self._sample else partial(_draw, self._room // 2, len(self._chunks))
+        most = self._room // 2 // self._size + 1
         merge_visits = partial(_merge_visits, merge, most)
         result, draws = tasks.reduce(
             purpose,

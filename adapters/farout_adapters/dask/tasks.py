@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from itertools import batched
 from typing import cast
 from uuid import uuid4
 
@@ -10,6 +9,7 @@ import dask
 from dask.delayed import Delayed
 from dask.utils import parse_bytes
 
+from farout_kernels.runtime.planner import spans
 from farout_kernels.runtime.threads import single_threaded
 
 type Chunk = Sequence[object]
@@ -48,12 +48,16 @@ def reduce[Result](
     merge: Callable[[list[Result]], Result],
     chunks: Iterable[Chunk],
 ) -> Result:
-    """Make one pass. The workers merge its results in a tree, in order, and send back only one."""
+    """Make one pass. The workers merge its results in a tree, in order, down to a few.
+
+    Those are of even size and are merged here, as a worker may have no room for all of them twice.
+    """
     tasks = each(purpose, function, chunks)
-    while len(tasks) > 1:
-        parts = [[list(some)] for some in batched(tasks, _FAN_IN, strict=False)]
-        tasks = each(f"{purpose}-merge", merge, parts)
-    return cast(Result, tasks[0].compute())
+    while len(tasks) > _FAN_IN:
+        runs = spans(len(tasks), min(_FAN_IN, -(-len(tasks) // _FAN_IN)))
+        tasks = each(f"{purpose}-merge", merge, [[tasks[run]] for run in runs])
+    results: list[Result] = list(dask.compute(*tasks))
+    return merge(results) if len(results) > 1 else results[0]
 
 
 def needs_whole_lanes(subject: str, obstacle: str) -> ValueError:

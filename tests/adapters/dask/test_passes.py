@@ -31,7 +31,7 @@ def blocks_of(size):
     return dask.config.set({"array.chunk-size": size})
 
 
-def test_one_named_result_comes_back_from_each_pass():
+def test_a_few_named_results_come_back_from_each_pass():
     passes = []
 
     def scheduler(graph, keys, **options):
@@ -45,7 +45,7 @@ def test_one_named_result_comes_back_from_each_pass():
         fences = fo.fit(da.from_array(values, 1000), "mad")
     assert fences.center == np.median(values)
     assert passes == [
-        (1, {"farout-arguments", f"farout-{purpose}", f"farout-{purpose}-merge"})
+        (5, {"farout-arguments", f"farout-{purpose}", f"farout-{purpose}-merge"})
         for purpose in ("sample", "quantiles", "deviations")
     ]
 

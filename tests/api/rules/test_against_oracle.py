@@ -88,17 +88,13 @@ def test_rules_verbs_and_containers(name, container, data, seed):
     keys = draw_keys(rng, rows, 3) if rng.random() < 0.5 else None
     new_keys = None if keys is None else draw_keys(rng, len(test), 4)
 
-    fitted_by, by = container.keys(keys), container.keys(new_keys)
+    whole, fitted_by = container.keyed(train, keys)
     options = {"by": fitted_by, "zero_spread": zero_spread, **policy, **container.options}
-    if (
-        rule.needs_sorted_lanes
-        and getattr(container.wrap(train), "npartitions", 1) > 1
-        and container is LAZY_CONTAINERS["dask table"]
-    ):
+    if rule.needs_sorted_lanes and container is LAZY_CONTAINERS["dask table"]:
         with pytest.raises(ValueError, match="whole lanes"):
-            fo.fit(container.wrap(train), rule, **options)
+            fo.fit(whole, rule, **options)
         return
-    fences = fo.fit(container.wrap(train), rule, **options)
+    fences = fo.fit(whole, rule, **options)
     pooled = [oracle.fit_lane(column, rule, zero_spread) for column in train.T]
     # The verbs get the fitted numbers, once checked, so that rounding cannot cross a fence.
     by_row = np.tile(check_table(fences.pooled, pooled), (len(test), 1, 1))
@@ -119,7 +115,8 @@ def test_rules_verbs_and_containers(name, container, data, seed):
         for key, own in zip(groups, check_table(fences, expected).reshape(-1, 3, 4), strict=True):
             by_row[new_keys == key] = own
 
-    new, floats = container.wrap(test.copy()), test.astype("f4" if dtype == "f4" else "f8")
+    new, by = container.keyed(test.copy(), new_keys)
+    floats = test.astype("f4" if dtype == "f4" else "f8")
     for verb in oracle.VERBS:
         result = getattr(fences, verb)(new, by=by)
         wanted = oracle.apply(verb, floats, *by_row.transpose(2, 0, 1))
@@ -131,7 +128,7 @@ def test_rules_verbs_and_containers(name, container, data, seed):
     assert not to_array(fences.flag(fences.clip(new, by=by), by=by)).any()
     assert_array_equal(to_array(new), test, strict=True)
 
-    verb, whole = rng.choice([*oracle.VERBS, "trim"]), container.wrap(train)
+    verb = rng.choice([*oracle.VERBS, "trim"])
     assert_allclose(
         to_array(getattr(fo, verb)(whole, rule, **options)),
         to_array(getattr(fences, verb)(whole, by=fitted_by)),
