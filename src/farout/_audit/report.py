@@ -9,6 +9,7 @@ lazy import pandas as pd
 lazy from matplotlib.figure import Figure
 
 from farout._fitted.fences import Fences
+from farout._fitted.signatures import Keys, Missing, Names
 from farout._rules.base import Rule, as_rule
 from farout._rules.policy import check_choice
 from farout_adapters import adapter_for
@@ -184,7 +185,7 @@ class Audit:
         index = pd.MultiIndex.from_arrays(labels) if len(labels) > 1 else next(iter(labels), None)
         return pd.DataFrame(table, index)
 
-    def plot(self, columns: object = None) -> Figure:
+    def plot(self, columns: Names = None) -> Figure:
         """Draw each column with the fences and the flagged values, before and after clipping.
 
         A 2-D grid of lanes also gets a map of the share that each rule flags.
@@ -235,12 +236,12 @@ def audit(
     rules: Rule | str | Iterable[Rule | str] = ("iqr", "zscore", "mad"),
     *,
     axis: Axis = 0,
-    dim: Hashable | Iterable[Hashable] = None,
-    columns: object = None,
-    exclude: object = None,
-    by: object = None,
-    missing: object = None,
-    target: object = None,
+    dim: Names = None,
+    columns: Names = None,
+    exclude: Names = None,
+    by: Keys = None,
+    missing: Missing = None,
+    target: Keys = None,
     model: Model = None,
 ) -> Audit:
     """See which values are outliers, where the rules disagree, and what to do about them.

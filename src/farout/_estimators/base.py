@@ -1,6 +1,6 @@
 """What the scikit-learn estimators share: their parameters, and how they take `X`."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import fields, replace
 from typing import Self, cast
 
@@ -14,14 +14,12 @@ from farout._estimators.frames import Labels, Table, TableLike, as_frame, is_fra
 from farout._fitted.fences import Fences
 from farout._fitted.fitting import RuleLike
 from farout._fitted.saving import contents_of
+from farout._fitted.signatures import Missing, Names
 from farout._rules.base import as_rule
 from farout._rules.policy import Fallback, ZeroSpread
 from farout_adapters.core.schemas import TableSchema, listing
 from farout_kernels.layout.inputs import is_masked, real_values
 from farout_kernels.runtime.arrays import Array
-
-type Names = Hashable | Iterable[Hashable]
-type Codes = float | Iterable[float] | Mapping[Hashable, float | Iterable[float]] | None
 
 
 class FenceEstimator(BaseEstimator):  # type: ignore[misc]
@@ -37,7 +35,7 @@ class FenceEstimator(BaseEstimator):  # type: ignore[misc]
         exclude: Names = None,
         by: Names = None,
         weights: Hashable = None,
-        missing: Codes = None,
+        missing: Missing = None,
         min_count: int = 10,
         fallback: Fallback = "pooled",
         zero_spread: ZeroSpread = "widen",

@@ -48,7 +48,7 @@ def _unscored(fences: Fences, table: Table, fitted: Labels, scores: Floats) -> F
         return values_of(fences.score(with_values(table, fitted, rows)), fitted)
 
     # Any two would serve. These suit the column's magnitude, and are not round, as codes are.
-    overall = fences.pooled or fences
+    overall = fences.pooled
     center, scale = (np.nan_to_num(np.asarray(x, float)) for x in (overall.center, overall.scale))
     step = np.where(scale > 0, scale, 1) * np.pi
     low, high = center - step, center + step

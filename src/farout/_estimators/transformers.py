@@ -9,7 +9,7 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from farout._estimators.base import Codes, FenceEstimator, Names
+from farout._estimators.base import FenceEstimator
 from farout._estimators.frames import (
     Table,
     TableLike,
@@ -21,6 +21,7 @@ from farout._estimators.frames import (
 from farout._estimators.inverse import invertible_kind, undo
 from farout._fitted.features import fit_features
 from farout._fitted.fitting import RuleLike, fit
+from farout._fitted.signatures import Missing, Names
 from farout._rules.policy import Fallback, ZeroSpread
 from farout_adapters.core.labels import feature_names
 from farout_adapters.core.schemas import listing
@@ -154,7 +155,7 @@ class OutlierFeatures(_Transformer):
         exclude: Names = None,
         by: Names = None,
         weights: Hashable = None,
-        missing: Codes = None,
+        missing: Missing = None,
         min_count: int = 10,
         fallback: Fallback = "pooled",
         zero_spread: ZeroSpread = "widen",

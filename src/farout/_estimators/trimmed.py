@@ -20,10 +20,11 @@ from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from farout._estimators.base import Codes, FenceEstimator, Names
+from farout._estimators.base import FenceEstimator
 from farout._estimators.frames import Table, TableLike, as_array
 from farout._fitted.fences import Fences
 from farout._fitted.fitting import RuleLike, fit
+from farout._fitted.signatures import Missing, Names
 from farout._fitted.warning import FitWarning
 from farout._rules.limits import Fixed
 from farout._rules.policy import Fallback, ZeroSpread
@@ -119,7 +120,7 @@ class Trimmed(MetaEstimatorMixin, FenceEstimator):  # type: ignore[misc]
         exclude: Names = None,
         by: Names = None,
         weights: Hashable = None,
-        missing: Codes = None,
+        missing: Missing = None,
         min_count: int = 10,
         fallback: Fallback = "pooled",
         zero_spread: ZeroSpread = "widen",

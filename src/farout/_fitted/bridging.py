@@ -7,8 +7,11 @@ from typing import cast
 import numpy as np
 lazy import pandas as pd
 
+from farout._fitted.signatures import Keys, Names
 from farout._rules.policy import check_choice
+from farout_adapters import adapter_for
 from farout_adapters.core.adapter import Adapter
+from farout_adapters.core.labels import is_label, several
 from farout_adapters.core.rows import several_keys
 from farout_kernels.layout.inputs import is_from, whole_number
 from farout_kernels.runtime.arrays import Floats, Ints
@@ -34,6 +37,13 @@ def is_bridged(method: str, limit: int | None, on: object = None, keep_dtype: bo
             f"method={method!r} may leave a value missing, so it gives floats; leave out keep_dtype"
         )
     return method != "center"
+
+
+def exclude_key(data: object, on: Keys, exclude: Names) -> Names:
+    """Add to `exclude` the column that `on` names, if it names one: a key is no reading."""
+    if on is None or not is_label(on) or on not in (names := adapter_for(data).names):
+        return exclude
+    return [cast(Hashable, on), *([] if exclude is None else several(exclude, names))]
 
 
 def in_memory(function: Callable[[object], object], data: object, what: str) -> object:

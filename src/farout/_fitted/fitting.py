@@ -7,6 +7,7 @@ from typing import Any, TypedDict
 import numpy as np
 
 from farout._fitted.fences import Fences
+from farout._fitted.signatures import Keys, Missing, Names
 from farout._fitted.warning import (
     fallback_note,
     name_lanes,
@@ -34,28 +35,28 @@ class FitOptions(TypedDict, total=False):
     """The keywords of `fit`."""
 
     axis: Axis
-    dim: Hashable | Iterable[Hashable]
-    columns: Any
-    exclude: Any
-    by: Any
-    weights: Any
-    missing: Any
+    dim: Names
+    columns: Names
+    exclude: Names
+    by: Keys
+    weights: Keys
+    missing: Missing
     min_count: int
     fallback: Fallback
     zero_spread: ZeroSpread
 
 
 def fit(
-    data: Any,
+    data: object,
     rule: RuleLike = "iqr",
     *,
     axis: Axis = 0,
-    dim: Hashable | Iterable[Hashable] = None,
-    columns: Any = None,
-    exclude: Any = None,
-    by: Any = None,
-    weights: Any = None,
-    missing: Any = None,
+    dim: Names = None,
+    columns: Names = None,
+    exclude: Names = None,
+    by: Keys = None,
+    weights: Keys = None,
+    missing: Missing = None,
     min_count: int = 10,
     fallback: Fallback = "skip",
     zero_spread: ZeroSpread = "widen",
@@ -120,14 +121,13 @@ def fit(
 
 
 def open_for_fit(
-    data: Any, rule: RuleLike, options: Mapping[str, Any]
+    data: object, rule: RuleLike, options: Mapping[str, Any]
 ) -> tuple[Adapter, Rules, Policy]:
     """Check the arguments of `fit`, and open the data."""
     unknown = options.keys() - FitOptions.__annotations__.keys()
     if unknown:
-        raise TypeError(
-            f"unknown keyword {listing(unknown)}; use {listing(FitOptions.__annotations__)}"
-        )
+        known = ", ".join(map(repr, FitOptions.__annotations__))
+        raise TypeError(f"unknown keyword {listing(unknown)}; use {known}")
     rules: Rules = (
         {name: as_rule(each) for name, each in rule.items()}
         if isinstance(rule, Mapping)

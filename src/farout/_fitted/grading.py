@@ -123,7 +123,8 @@ def _listed(tests: object) -> list[object]:
 
 
 def _is_rule(test: object) -> bool:
-    return isinstance(test, Rule | str | type) or type(test) in (dict, frozendict)
+    flags = is_from("xarray", test, "Dataset", "DataTree")  # these are mappings too
+    return isinstance(test, Rule | str | type | Mapping) and not flags
 
 
 def _needs_keys(test: object) -> bool:

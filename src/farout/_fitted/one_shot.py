@@ -1,10 +1,10 @@
 """Fitting and applying in one call."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, Protocol, Unpack, cast, overload
 
-from farout._fitted.bridging import in_memory, is_bridged, plan_bridge
+from farout._fitted.bridging import exclude_key, in_memory, is_bridged, plan_bridge
 from farout._fitted.deferring import when_collected
 from farout._fitted.fences import (
     bridge_with,
@@ -32,7 +32,6 @@ from farout._rules.estimation import fit_statistics
 from farout._rules.policy import Policy
 from farout._rules.statistics import COUNT
 from farout_adapters.core.adapter import Adapter, Results
-from farout_adapters.core.labels import several
 from farout_adapters.core.piece import ResultType
 from farout_kernels import verbs
 from farout_kernels.lanes.driver import reduce_lanes
@@ -169,12 +168,10 @@ def impute(
         return _treat(impute_whole if keep_dtype else verbs.impute, data, rule, options)
 
     def bridge_all(data: object) -> object:
-        adapter, rules, policy = _open(data, rule, options)
-        usual = options.get("columns") is None and isinstance(rules, Rule)
-        if usual and isinstance(on, str) and on in adapter.names:  # a key is no reading
-            excluded = options.get("exclude")
-            others = [] if excluded is None else several(excluded, adapter.names)
-            adapter, rules, policy = _open(data, rule, options | {"exclude": [on, *others]})
+        exclude = options.get("exclude")
+        if options.get("columns") is None and not isinstance(rule, Mapping):
+            exclude = exclude_key(data, on, exclude)
+        adapter, rules, policy = _open(data, rule, options | {"exclude": exclude})
         bridge = plan_bridge(adapter, method, limit, options.get("by"), on)
         if not fits_lazily(adapter, rules):
             return bridge_with(fit_adapter(adapter, rules, policy, one_shot=True), adapter, bridge)

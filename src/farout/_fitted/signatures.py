@@ -3,6 +3,8 @@
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, Literal, Protocol, TypedDict, Unpack, cast, overload
 
+import numpy as np
+
 from farout_kernels.runtime.arrays import Array
 
 type Plain = Sequence[object] | Array
@@ -11,7 +13,8 @@ type Names = Hashable | Iterable[Hashable]
 """One column, variable or dimension, or several."""
 type Keys = Hashable | Iterable[object]
 """A name, an array with an entry for each row, or a list of these."""
-type Missing = float | Iterable[float] | Mapping[Any, float | Iterable[float]] | None
+type Code = float | np.integer | np.floating
+type Missing = Code | Iterable[Code] | Mapping[Any, object] | None
 """Codes that mean "no value", for all columns or by column."""
 type Method = Literal["center", "linear", "previous", "nearest"]
 type Statistic = Any

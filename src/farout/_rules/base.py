@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sized
+from collections.abc import Callable, Mapping, Sized
 from dataclasses import dataclass, fields
 from functools import cache
 from typing import ClassVar, Literal, NamedTuple
@@ -196,7 +196,7 @@ def _not_a_rule(value: object) -> str:
     """Describe what came in a rule's place, without printing a whole table."""
     if isinstance(value, type):
         return f"the class {value.__name__}, which needs its parentheses"
-    if isinstance(getattr(value, "rule", None), Rule | dict):
+    if isinstance(getattr(value, "rule", None), Rule | Mapping):
         return "fitted fences, which have their own verbs, as in fences.clip(data)"
     if isinstance(value, Sized):
         return f"a {type(value).__name__}; name any other argument, as in columns= or kinds="

@@ -21,11 +21,11 @@ from farout_kernels.stats.quantiles import MEDIAN, encode_levels
 type Limits = float | Limit | pd.Series[float] | pd.DataFrame | xr.DataArray | None
 
 
-def _checked(limit: object, name: str) -> float | None:
+def _checked(limit: object, name: str, kinds: str = "a number") -> float | None:
     if limit is None:
         return None
     if not (is_real(limit) and limit == limit):
-        raise ValueError(f"{name} must be a number, or None for no limit; got {limit!r}")
+        raise ValueError(f"{name} must be {kinds}, or None for no limit; got {limit!r}")
     return float(cast(float, limit))
 
 
@@ -130,8 +130,9 @@ class Fixed(Rule):
     supports_weights = True
 
     def __post_init__(self) -> None:
-        given = {"lower": self.lower, "upper": self.upper}
-        self._set(**{name: Limit.of(each) or _checked(each, name) for name, each in given.items()})
+        kinds = "a number, a pandas Series or DataFrame or a DataArray of limits by label"
+        for name, given in ("lower", self.lower), ("upper", self.upper):
+            self._set(**{name: Limit.of(given) or _checked(given, name, kinds)})
         if isinstance(self.lower, float) and isinstance(self.upper, float):
             _refuse_crossed(self.lower, self.upper)
 

@@ -95,3 +95,9 @@ def test_flags_broadcast_by_dimension_and_cf_attributes_are_set():
 def test_bad_arguments(options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         fo.grade(pd.Series([1.0, 2]), **options)
+
+
+def test_the_rules_of_fitted_fences_are_a_test():
+    table = pd.DataFrame(VALUES, columns=["a", "b"])
+    rules = fo.fit(table, {"a": SUSPECT, "b": SUSPECT}).rule
+    assert_array_equal(fo.grade(table, suspect=rules, fail=FAIL, missing=-999), CODES)

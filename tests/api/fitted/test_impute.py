@@ -163,3 +163,11 @@ def test_fences_with_no_whole_number_between_them_round_outward():
 def test_bad_arguments(data, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         fo.impute(data, **options)
+
+
+@pytest.mark.parametrize("key", ["depth", 0, ("depth", "m")])
+def test_the_column_of_a_key_is_left_alone_whatever_its_label(key):
+    table = pd.DataFrame({key: [1, 2, 3, 6, 7, 8, 500], "x": [1, 2, 90, 6, 7, 8, 9]})
+    found = fo.impute(table, method="linear", on=key)
+    assert found[key].equals(table[key])
+    assert found["x"].tolist() == [1, 2, 3, 6, 7, 8, 9]

@@ -1,18 +1,18 @@
 """The function `rolling`: its arguments, checked."""
 
 import math
-from collections.abc import Hashable, Iterable, Sequence
 from functools import partial
 from typing import Any, Required, TypedDict, Unpack, overload
 
+from farout._fitted.bridging import exclude_key
 from farout._fitted.rolling.judge import MovingRule
 from farout._fitted.rolling.verbs import Call, Rolling
 from farout._fitted.rolling.windows import Box, Closed, Size, box_of, window_of
+from farout._fitted.signatures import Keys, Missing, Names, Plain
 from farout._rules.base import RULES, Rule, as_rule
 from farout._rules.policy import check_choice
 from farout_adapters import adapter_for
 from farout_adapters.core.adapter import LaneChoice
-from farout_adapters.core.labels import is_label, several
 from farout_kernels.layout.inputs import Axis, is_real, whole_number
 from farout_kernels.runtime.arrays import Array
 from farout_kernels.windows.bounds import Window
@@ -27,18 +27,16 @@ class _Options(TypedDict, total=False):
     min_count: int
     min_scale: float | None
     axis: Axis
-    dim: Hashable | Iterable[Hashable]
-    columns: object
-    exclude: object
-    by: object
-    on: object
-    missing: object
+    dim: Names
+    columns: Names
+    exclude: Names
+    by: Keys
+    on: Keys
+    missing: Missing
 
 
 @overload
-def rolling(
-    data: Sequence[object] | Array, rule: Rule | str = ..., **options: Unpack[_Options]
-) -> Rolling[Array]: ...
+def rolling(data: Plain, rule: Rule | str = ..., **options: Unpack[_Options]) -> Rolling[Array]: ...
 @overload
 def rolling[Data](
     data: Data, rule: Rule | str = ..., **options: Unpack[_Options]
@@ -53,12 +51,12 @@ def rolling(
     min_count: int = 3,
     min_scale: float | None = None,
     axis: Axis = 0,
-    dim: Hashable | Iterable[Hashable] = None,
-    columns: object = None,
-    exclude: object = None,
-    by: object = None,
-    on: object = None,
-    missing: object = None,
+    dim: Names = None,
+    columns: Names = None,
+    exclude: Names = None,
+    by: Keys = None,
+    on: Keys = None,
+    missing: Missing = None,
 ) -> Rolling[Any]:
     """Judge each element by the window round it.
 
@@ -124,10 +122,9 @@ def rolling(
                 "by and on, or give one size with one axis or dim"
             )
         dim = tuple(box.sizes) if box.named else dim
-    adapter = adapter_for(data)
-    if columns is None and on is not None and is_label(on) and on in adapter.names:
-        exclude = [on, *([] if exclude is None else several(exclude, adapter.names))]
-    adapter = adapter.select(LaneChoice(axis, dim, columns, exclude, by, missing=missing))
+    if columns is None:
+        exclude = exclude_key(data, on, exclude)
+    adapter = adapter_for(data).select(LaneChoice(axis, dim, columns, exclude, by, missing=missing))
     adapter.refuse_overlap("moving windows")
     if not box and any(len(piece.axes) != 1 for piece in adapter.pieces):
         raise ValueError(

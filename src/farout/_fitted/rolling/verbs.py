@@ -12,7 +12,7 @@ from farout._fitted.bridging import in_memory, is_bridged, plan_bridge
 from farout._fitted.fences import rebuild
 from farout._fitted.rolling.judge import MovingRule, Shape
 from farout._fitted.rolling.windows import Box
-from farout._fitted.signatures import Method
+from farout._fitted.signatures import Method, Names
 from farout._fitted.warning import warn_once
 from farout._rules.statistics import CENTER, LOWER, SCALE, STATISTICS, UPPER
 from farout_adapters.core.adapter import Adapter, Results
@@ -144,7 +144,7 @@ class Rolling[Data]:
         results = self._transform(self._rule.percentile_rank, lambda _: FLOAT64)
         return cast(Data, self._adapter.derive(results, "rank"))
 
-    def plot(self, *, columns: object = None) -> Figure:
+    def plot(self, *, columns: Names = None) -> Figure:
         """Draw each series, the band between its fences, and its flagged values.
 
         Each column, cell and group has a panel; of many, those with the most flags are drawn.
