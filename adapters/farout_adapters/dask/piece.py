@@ -1,13 +1,14 @@
 """A dask array as a piece, on its own or inside an xarray object."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib.util import find_spec
 from itertools import count, islice, product
 from math import isnan, prod
 from uuid import uuid4
 
+import dask
 import dask.array as da
 import numpy as np
 from dask.delayed import Delayed
@@ -74,10 +75,8 @@ class ChunkedPiece(Piece):
         if not self.lazy:
             return self._by_pillar(function, shape, self._tall)
         if self._worth_binning:
-            with suppress(UnsuitedError):
-                return self._by_pillar(function, shape, self._wide)
-        summarise = partial(_summarise, function, self.axes)
-        found = self._blockwise("fit", self._whole_lanes(), summarise, FLOAT64, lead=shape)
+            return self._by_pillar(function, shape, self._wide)
+        found = self._by_block(function, shape, self.array)
         return np.asarray(found.compute()).reshape(*shape, *self.lane_shape)
 
     def scan[Result](
@@ -107,7 +106,7 @@ class ChunkedPiece(Piece):
         kind = dtype(self._dtype)
         if not self.lazy:
             return self._across_chunks(function, kind)
-        whole = self._whole_lanes()
+        whole = self._whole_lanes(self.array)
         result = self._blockwise("whole-lanes", whole, function, kind, by_lane, ordered=True)
         return result if whole is self.array else result.rechunk(self.array.chunks)
 
@@ -132,7 +131,16 @@ class ChunkedPiece(Piece):
         chunks = prod(self.array.numblocks[axis] for axis in self.axes)
         blocks = min(self._lane_bytes * lanes // block_limit(), chunks)
         plain = self.groups is None and self.weights is None
-        return plain and length >= BINNED_LANE and blocks > BINNED_BLOCKS
+        large = length >= BINNED_LANE and blocks > BINNED_BLOCKS
+        # Parcels go through dask.dataframe, which a user of arrays alone may be unable to import.
+        return plain and large and find_spec("pyarrow") is not None
+
+    def _by_block(
+        self, function: Callable[[Reducer], Array], shape: tuple[int, int], array: da.Array
+    ) -> da.Array:
+        """Fit blocks of whole lanes, each with the code for data in memory."""
+        summarise = partial(_summarise, function, self.axes)
+        return self._blockwise("fit", self._whole_lanes(array), summarise, FLOAT64, lead=shape)
 
     def _by_pillar(
         self,
@@ -140,12 +148,22 @@ class ChunkedPiece(Piece):
         shape: tuple[int, int],
         reducer: Callable[[list[Chunk], int], Reducer],
     ) -> Array:
-        """Fit each pillar in passes of its own, so that nothing is rechunked."""
+        """Fit each pillar in passes of its own, and rechunk only those that this does not suit."""
         out = np.empty((*shape, *self.lane_shape))
+        targets, rechunked = [], []
         for cells, _, chunks in self._pillars(self.array):
             target = out[:, :, *cells]
-            if lanes := prod(target.shape[2:]):
+            if not (lanes := prod(target.shape[2:])):
+                continue
+            try:
                 target[...] = function(reducer(chunks, lanes)).reshape(target.shape)
+            except UnsuitedError:
+                across = dict(zip(self._others, cells, strict=True))
+                pillar = self.array[*[across.get(a, slice(None)) for a in range(self.array.ndim)]]
+                targets.append(target)
+                rechunked.append(self._by_block(function, shape, pillar))
+        for target, found in zip(targets, dask.compute(*rechunked), strict=True):
+            target[...] = found.reshape(target.shape)
         return out
 
     def _tall(self, chunks: list[Chunk], lanes: int) -> Reducer:
@@ -158,21 +176,21 @@ class ChunkedPiece(Piece):
         sizes = map(prod, product(*[self.array.chunks[axis] for axis in self.axes]))
         return WideLanes(chunks, partial(self._reader.table, False), list(sizes), lanes).fit
 
-    def _whole_lanes(self) -> da.Array:
+    def _whole_lanes(self, array: da.Array) -> da.Array:
         """Join the chunks along the lanes, and split those across them as far as the limit asks.
 
         No new chunk straddles an old edge across the lanes, so each pillar is shuffled on its
         own. The slowest axes are split first, which keeps runs of memory long.
         """
-        if all(self.array.numblocks[axis] == 1 for axis in self.axes):
-            return self.array
-        chunks: list[tuple[int, ...]] = [(size,) for size in self.shape]
+        if all(array.numblocks[axis] == 1 for axis in self.axes):
+            return array
+        chunks: list[tuple[int, ...]] = [(size,) for size in array.shape]
         room = block_limit() // max(self._lane_bytes, 1)
         for axis in reversed(self._others):
-            parts = [part for size in self.array.chunks[axis] for part in spans(size, room)]
+            parts = [part for size in array.chunks[axis] for part in spans(size, room)]
             chunks[axis] = tuple(part.stop - part.start for part in parts) or (0,)
             room //= max(*chunks[axis], 1)
-        return self.array.rechunk(tuple(chunks))
+        return array.rechunk(tuple(chunks))
 
     def _by_row(self, values: Array | da.Array, array: da.Array, *last: int) -> da.Array:
         """Chunk what has an entry, of the shape `last`, for each row as an array's rows are."""

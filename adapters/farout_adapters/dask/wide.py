@@ -25,7 +25,7 @@ _BYTES_PER_KEPT = 32
 
 
 class UnsuitedError(Exception):
-    """A fit needs too many lanes whole, so they may as well all be rechunked."""
+    """A fit needs too many of these lanes whole, so they may as well all be rechunked."""
 
 
 @dataclass
@@ -104,10 +104,12 @@ class WideLanes:
 def _on_rows[Result](
     read: Callable[..., LaneArray], function: Callable[[Array], Result], *chunk: object
 ) -> Result:
+    """Run a function on ``(row, lane)`` in C order, in which kernels bin many lanes at once."""
     return function(np.ascontiguousarray(read(*chunk).block.floats()[0].T))
 
 
 def _row(read: Callable[..., LaneArray], row: int, *chunk: object) -> Array:
+    """Copy one row, since a view would keep its whole chunk in memory."""
     return np.array(read(*chunk).block.floats()[0, :, row])
 
 

@@ -151,7 +151,7 @@ def test_a_grid_is_read_once_in_blocks_within_the_limit():
     lazy, reads = counted(da.random.default_rng(0).normal(size=(50, 12, 10), chunks=(5, 12, 10)))
     with blocks_of(10_000):
         fo.fit(lazy, "mad")
-        whole = adapter_for(lazy)._piece((0,))._whole_lanes()
+        whole = adapter_for(lazy)._piece((0,))._whole_lanes(lazy)
     assert reads() == 1
     assert whole.chunksize == (50, 2, 10)
 

@@ -1,6 +1,6 @@
 """Grids that are chunked along time, and too large to rechunk."""
 
-from collections import Counter
+import sys
 from dataclasses import dataclass
 
 import dask
@@ -40,7 +40,7 @@ def passes():
     seen = []
 
     def scheduler(graph, keys, **options):
-        names = Counter(map(key_split, graph.__dask_graph__()))
+        names = set(map(key_split, graph.__dask_graph__()))
         seen.append({name.removeprefix("farout-") for name in names if name.startswith("farout")})
         return dask.get(graph, keys, **options)
 
@@ -94,6 +94,35 @@ def test_a_grid_of_mostly_zeros_is_rechunked_at_once(passes):
     rain = np.maximum(SEASONS - 283, 0)
     assert_same(fo.fit(da.from_array(rain, (CHUNK, -1))), fo.fit(rain))
     assert purposes(passes) == ["sample", "fit"]
+
+
+@pytest.mark.parametrize("dry", [0, 1, 2])
+def test_only_the_pillars_of_mostly_zeros_are_rechunked(passes, dry):
+    x = SEASONS.T[None] + np.arange(3)[:, None, None]
+    x[dry] = np.maximum(x[dry] - 285, 0)
+    reads = np.zeros(3, int)
+
+    def read(block, block_id=None):
+        reads[block_id[0]] += block_id[2] == 0
+        return block
+
+    lazy = da.from_array(x, (1, -1, (75, *[25] * 21))).map_blocks(read, meta=x[:0])
+    assert_same(fo.fit(lazy, axis=2), fo.fit(x, axis=2))
+    assert reads.tolist() == [2 if pillar == dry else 3 for pillar in range(3)]  # with the sample
+    assert purposes(passes).count("bins") == 2
+
+
+def test_all_pillars_are_rechunked_together_for_a_rule_that_needs_it(passes):
+    x = np.hstack([SEASONS, -SEASONS])
+    assert_same(fo.fit(da.from_array(x, (CHUNK, (60, 0, 59, 1))), "mad"), fo.fit(x, "mad"))
+    assert purposes(passes) == ["fit"]
+
+
+def test_a_grid_is_rechunked_without_pyarrow(passes, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    fences = fo.fit(da.from_array(SEASONS, (CHUNK, -1)))
+    assert_array_equal(fences.center, np.median(SEASONS, axis=0))
+    assert purposes(passes) == ["fit"]
 
 
 def test_any_dimensions_and_chunks(passes):
