@@ -97,6 +97,32 @@ def test_a_worker_is_killed_during_the_second_pass(client, tmp_path):
     pd.testing.assert_frame_equal(fences.table(), fo.fit(table).table(), check_exact=True)
 
 
+@pytest.mark.parametrize("fatal", [2, 3], ids=["bins", "quantiles"])
+@pytest.mark.filterwarnings("ignore::farout.FitWarning")
+def test_a_worker_is_killed_during_the_fit_of_a_wide_grid(client, fatal, tmp_path):
+    values = np.random.default_rng(4).standard_t(3, (600, 60))
+    values[::2, 7] = 0  # this cell is refitted whole
+
+    def read(block, block_id=None):
+        """End a worker at the last chunk, which is so long that the sample reads it too."""
+        if block_id == (22, 0):
+            with (tmp_path / "reads").open("a") as reads:
+                reads.write(".")
+                if reads.tell() == fatal:
+                    reads.flush()
+                    os.kill(os.getpid(), signal.SIGKILL)
+        return block
+
+    lazy = da.from_array(values, ((0, *[25] * 21, 75), 60)).map_blocks(read, meta=values[:0])
+    client.wait_for_workers(2, PATIENCE)
+    before = set(client.nthreads())
+    with dask.config.set({"array.chunk-size": "7KiB"}):
+        fences = fo.fit(lazy)
+    assert before - set(client.nthreads())
+    assert_array_equal(fences.center, np.median(values, axis=0))
+    pd.testing.assert_frame_equal(fences.table(), fo.fit(values).table(), check_exact=True)
+
+
 def test_ranks_and_windows_between_workers(client):
     random = np.random.default_rng(3)
     table = pd.DataFrame({"x": random.poisson(9, 900), "shop": random.integers(0, 4, 900)})
