@@ -10,14 +10,14 @@ _QUIET = {"warnings": False}
 
 
 class MadeOnImport(griffe.Extension):
-    """Describe a public name as the function that it is, where its source is an assignment."""
+    """Describe a public name as the function that it is, where its source has no docstring."""
 
     def on_package(self, *, pkg, **_):
         for name in farout.__all__ if pkg.name == "farout" else ():
             function = getattr(farout, name)
             if inspect.isfunction(function) and function.__module__.startswith("farout."):
                 module = pkg[function.__module__.removeprefix("farout.")]
-                if module[name].is_attribute:
+                if module[name].is_attribute or module[name].docstring is None:
                     module.set_member(name, _described(name, function))
 
 
