@@ -72,7 +72,10 @@ def suits(rows: Rows, function: Statistic) -> bool:
             asked.add(name)
             return getattr(lane, name)
 
-    function(cast(Lanes, Rehearsal()))
+    try:
+        function(cast(Lanes, Rehearsal()))
+    except Exception:  # a user's rule may refuse made-up values; it will see the real ones
+        return False
     if not asked <= _ANSWERED:
         return False
     drawn = _sorted(rows.sample()).in_order()

@@ -147,6 +147,18 @@ def test_a_rule_may_ask_for_more_than_it_did_at_first(passes):
     assert purposes(passes)[-1] == "whole-lanes"
 
 
+def test_a_rule_that_refuses_some_values_is_judged_by_the_real_ones(passes):
+    class Positive(fo.Rule):
+        def estimate(self, lanes):
+            least, low, high = lanes.quantiles([0, 0.1, 0.9])
+            if (least <= 0).any():
+                raise ValueError("only for positive values")
+            return Estimate(low, high, low, high - low)
+
+    lazy = da.from_array(SEASONS, (CHUNK, -1))
+    assert_same(fo.fit(lazy, Positive()), fo.fit(SEASONS, Positive()))
+
+
 def test_data_that_changes_between_reads_is_refused(passes):
     lazy = da.from_array(SEASONS, (CHUNK, -1))
     with pytest.raises(ValueError, match="changed between passes"):
