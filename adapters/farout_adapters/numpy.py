@@ -32,9 +32,8 @@ from farout_kernels.runtime.arrays import Array, Bools, float_type
 from farout_kernels.runtime.memory import allocate
 from farout_kernels.runtime.planner import spans
 from farout_kernels.runtime.threads import parallel_map
+from farout_kernels.runtime.tuning import FEATURES_PER_TASK
 lazy from farout_adapters.core.keys import Key
-
-_FILLED_AT_ONCE = 1 << 16  # values of the features that one task writes, within the cache
 
 
 class ArrayAdapter(Adapter):
@@ -164,7 +163,7 @@ class ArrayAdapter(Adapter):
             for place, part, _ in parts:
                 out[some, place] = part[some]
 
-        parallel_map(fill, spans(rows, _FILLED_AT_ONCE // (1 if by_column else shape[1] + 1)))
+        parallel_map(fill, spans(rows, FEATURES_PER_TASK // (1 if by_column else shape[1] + 1)))
         if masked is None:
             return out
         gaps = False if self._missing is None else self._missing.reshape(rows, columns)

@@ -21,7 +21,7 @@ SMALL = {
     "CONVERTED": 32,
     "FEWEST_IN_NETWORK": 2,
     "FEWEST_SELECTED": 1,
-    "SELECTED_LANE": 1,
+    "SELECTED_BYTES": 1,
     "VALUES_PER_LEVEL": 1,
     "LARGE_GROUP": 24,
     "TILE": 64,

@@ -75,9 +75,9 @@ class Piece:
         """Merge ``function(array, beside)`` over runs of rows; `beside` has an entry for each."""
         return function(self.lane_array(ordered=beside is not None), beside)
 
-    def transform(self, function: Callable[[LaneArray], Array], dtype: ResultType) -> Any:
-        """Map values with a function that needs whole lanes, with their rows in order."""
-        return function(self.lane_array(ordered=True))
+    def transform(self, function: Callable[..., Array], dtype: ResultType, *by_lane: Array) -> Any:
+        """Map values as `apply` does, with a function that needs whole lanes, rows in order."""
+        return function(self.lane_array(ordered=True), *by_lane)
 
 
 def _load_with_codes(load: Callable[[], Loaded], codes: Sequence[Codes]) -> Loaded:

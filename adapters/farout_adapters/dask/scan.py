@@ -18,18 +18,16 @@ from farout_kernels.layout.lane_array import LaneArray, LaneBlock
 from farout_kernels.layout.segments import GroupTile, Segments, Tile, by_group
 from farout_kernels.runtime.arrays import Array, Floats, Ints
 from farout_kernels.runtime.planner import spans
+from farout_kernels.runtime.tuning import (
+    LEAST_BUDGET,
+    LEAST_SAMPLE,
+    OVERLAPPED_ROWS,
+    SEGMENTS_PER_PASS,
+)
 from farout_kernels.stats.selection import Sample
 
 _SIGMAS = 5.0
 """A bracket that misses costs a pass over all the data, so under one in a million should."""
-_LEAST_BUDGET = 1024
-"""With fewer values than this, a pass would hardly narrow a bracket."""
-_LEAST_SAMPLE = 1 << 15
-"""So few values cost nothing beside a pass, and may save one."""
-_MOST_SEGMENTS = 1 << 14
-"""Pairs of a group and a lane in one pass. Each may gather the least budget."""
-_FEWEST_ROWS = 1 << 14
-"""Laying out fewer rows in overlapping groups would be mostly the interpreter's time."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +55,7 @@ class TallLanes:
             raise needs_whole_lanes("this rule needs", f"{self.obstacle}; {other}")
         kind = WeightedLanes if self.weighted else ScannedLanes
         out = np.empty((width, self.groups if grouped else 1, self.lanes))
-        for some in spans(out.shape[1], _MOST_SEGMENTS // self.lanes):
+        for some in spans(out.shape[1], SEGMENTS_PER_PASS // self.lanes):
             size = self.lanes * (some.stop - some.start)
             found = function(kind(_Passes(self, some if grouped else None, size), size))
             out[:, some] = found.reshape(width, self.lanes, -1).transpose(0, 2, 1)
@@ -99,6 +97,7 @@ class _Passes:
         function: Callable[[Segments], Result],
         merge: Callable[[list[Result]], Result],
         purpose: str,
+        converts: bool = False,
     ) -> Result:
         # The first pass draws the sample too, whatever it is for.
         draw = None if self._sample else partial(_draw, self._room // 2, len(self._chunks))
@@ -111,7 +110,7 @@ class _Passes:
             [(seed, *chunk) for seed, chunk in enumerate(self._chunks)],
         )
         if draws:
-            budget = max(2 * self._room // (3 * self._size), _LEAST_BUDGET)  # for three quartiles
+            budget = max(2 * self._room // (3 * self._size), LEAST_BUDGET)  # for three quartiles
             self._sample = Sample(*_as_table(_pool([draws], most)), _SIGMAS, budget)
         return cast(Result, result)
 
@@ -157,7 +156,7 @@ def _segments(
     else:  # a row is copied for each group that it helps to fit, so fewer go at a time
         numbers = np.arange(some.start, some.stop)
         for rows in spans(
-            block.rows, max(block.rows // groups.reach[1].max(initial=1), _FEWEST_ROWS)
+            block.rows, max(block.rows // groups.reach[1].max(initial=1), OVERLAPPED_ROWS)
         ):
             part = Groups(groups.codes[rows], groups.count, groups.reach[:, rows])
             members = [part.rows_of(group) for group in numbers]
@@ -169,11 +168,8 @@ def _in_groups(block: LaneBlock, codes: Ints, some: slice) -> Segments:
     chosen = np.where((some.start <= codes) & (codes < some.stop), codes - some.start, -1)
     groups = Groups(chosen, some.stop - some.start)
     (batch,) = groups.batches(2 * len(codes) + 1)  # room for all rows, with their padding
-    weights = None if block.weights is None else by_group(LaneBlock(block.weights), groups)
     in_order = np.arange(block.lanes)[:, None] * groups.count + np.argsort(batch.groups)
-    return GroupTile(by_group(block, groups), groups, batch, weights).segments.select(
-        in_order.ravel()
-    )
+    return GroupTile(by_group(block, groups), groups, batch).segments.select(in_order.ravel())
 
 
 def _draw(most: int, chunks: int, segments: Segments, seed: int) -> _Draws:
@@ -181,7 +177,7 @@ def _draw(most: int, chunks: int, segments: Segments, seed: int) -> _Draws:
     sizes = segments.stops - segments.starts
     ends = sizes.cumsum()
     # Beyond this, a larger sample would cost more than the narrower brackets save.
-    quota = int(min(most, 2 * ((sizes * chunks) ** (2 / 3)).sum() + _LEAST_SAMPLE)) // chunks + 1
+    quota = int(min(most, 2 * ((sizes * chunks) ** (2 / 3)).sum() + LEAST_SAMPLE)) // chunks + 1
     stride = max(-(-int(ends[-1]) // quota), 1)
     places = np.arange(0, ends[-1], stride)
     places += np.random.default_rng(seed).integers(stride, size=len(places))

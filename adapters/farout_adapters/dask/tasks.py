@@ -11,12 +11,10 @@ from dask.utils import parse_bytes
 
 from farout_kernels.runtime.planner import spans
 from farout_kernels.runtime.threads import single_threaded
+from farout_kernels.runtime.tuning import FAN_IN
 
 type Chunk = Sequence[object]
 """The arguments, most of them delayed, from which a task reads some rows."""
-
-_FAN_IN = 8
-"""Results merged by one task, which holds them all at once."""
 
 
 def block_limit() -> int:
@@ -53,8 +51,8 @@ def reduce[Result](
     Those are of even size and are merged here, as a worker may have no room for all of them twice.
     """
     tasks = each(purpose, function, chunks)
-    while len(tasks) > _FAN_IN:
-        runs = spans(len(tasks), min(_FAN_IN, -(-len(tasks) // _FAN_IN)))
+    while len(tasks) > FAN_IN:
+        runs = spans(len(tasks), min(FAN_IN, -(-len(tasks) // FAN_IN)))
         tasks = each(f"{purpose}-merge", merge, [[tasks[run]] for run in runs])
     results: list[Result] = list(dask.compute(*tasks))
     return merge(results) if len(results) > 1 else results[0]

@@ -27,9 +27,7 @@ from farout_kernels.layout.weights import refuse_zero_weights
 from farout_kernels.runtime.arrays import Array, Ints
 from farout_kernels.runtime.planner import spans
 from farout_kernels.runtime.threads import single_threaded
-
-_VALUES_AT_A_TIME = 1 << 24
-"""Columns are read together up to this many values (128 MiB), since each read runs the query."""
+from farout_kernels.runtime.tuning import VALUES_PER_QUERY
 
 
 class _Columns(PlannedColumns):
@@ -97,7 +95,7 @@ class LazyFrameAdapter(LazyTable):
 
     def few_at_a_time(self, columns: int) -> list[slice]:
         """Cut some columns into the runs that are read together."""
-        return spans(columns, _VALUES_AT_A_TIME // max(self._rows, 1) if columns > 1 else 1)
+        return spans(columns, VALUES_PER_QUERY // max(self._rows, 1) if columns > 1 else 1)
 
     @cached_property
     def _rows(self) -> int:

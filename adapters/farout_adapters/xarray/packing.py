@@ -14,13 +14,12 @@ from farout_adapters.core.metadata.grids import PACKING
 from farout_kernels.runtime.arrays import Array, DType
 from farout_kernels.runtime.planner import spans
 from farout_kernels.runtime.threads import parallel_map
+from farout_kernels.runtime.tuning import PACKING_CHECKED
 
 type AnyVariable = xr.Variable[Any, Any]
 type Metadata = dict[Hashable, Any]
 
 FILLS = ("_FillValue", "missing_value")
-
-_CHECKED_AT_ONCE = 1 << 15  # the temporaries stay in the cache
 
 
 def is_packed(encoding: Metadata) -> bool:
@@ -50,7 +49,7 @@ def storage_holds(encoding: Metadata, values: object, *, gaps: bool = False) -> 
     return all(
         parallel_map(
             lambda some: _reads_back(flat[some], stored, scale, offset, fill),
-            spans(len(flat), _CHECKED_AT_ONCE),
+            spans(len(flat), PACKING_CHECKED),
         )
     )
 

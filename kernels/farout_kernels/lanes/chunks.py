@@ -1,13 +1,13 @@
 """Where long lanes are kept, and which of their values a pass reads."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from farout_kernels.layout.lane_array import LaneBlock
-from farout_kernels.layout.segments import Segments, Tile
+from farout_kernels.layout.segments import Segments, Tile, as_stored, is_stored_as_segments
 from farout_kernels.runtime.arrays import Array, Floats, Ints
 from farout_kernels.runtime.compiling import kernel
 from farout_kernels.runtime.intrinsics import (
@@ -35,8 +35,12 @@ class Chunks(Protocol):
         function: Callable[[Segments], Result],
         merge: Callable[[list[Result]], Result],
         purpose: str,
+        converts: bool = False,
     ) -> Result:
-        """Run a function on each chunk, and merge the results, all at once or in a tree."""
+        """Run a function on each chunk, and merge the results, all at once or in a tree.
+
+        A function that `converts` also takes what `as_stored` gives.
+        """
 
     def sample(self) -> Sample:
         """Return random values of each lane, the same ones each time."""
@@ -46,13 +50,7 @@ class BlockChunks:
     """`Chunks` of a block in memory, which threads read."""
 
     def __init__(self, block: LaneBlock) -> None:
-        in_place = block.is_plain and not block.interleaved
-        size = CHUNK if in_place or block.values.size <= CHUNK else TILE
-        self._spans = spans(block.rows, max(size // block.lanes, 1))
-        self._whole: Segments | None = None
-        if len(self._spans) == 1:  # convert it once, for all passes
-            tile = Tile(block)
-            block, self._whole = LaneBlock(tile.values[None]), tile.segments
+        self._stored = block.weights is None and is_stored_as_segments(block)
         self._block = block
         self._sample: Sample | None = None
 
@@ -61,21 +59,34 @@ class BlockChunks:
         function: Callable[[Segments], Result],
         merge: Callable[[list[Result]], Result],
         purpose: str,
+        converts: bool = False,
     ) -> Result:
-        if self._whole is not None:
-            return function(self._whole)
-        block = self._block
-        return merge(
-            parallel_map(lambda rows: function(Tile(block[:, :, rows]).segments), self._spans)
-        )
+        block, stored = self._block, converts and self._stored
+        if block.values.size <= CHUNK:
+            return function(as_stored(block) if stored else self._whole.segments)
+        in_place = stored or (block.is_plain and not block.interleaved)
+
+        def run(rows: slice) -> Result:
+            some = block[:, :, rows]
+            return function(as_stored(some) if stored else Tile(some).segments)
+
+        rows = max((CHUNK if in_place else TILE) // block.lanes, 1)
+        return merge(parallel_map(run, spans(block.rows, rows)))
 
     def sample(self) -> Sample:
         if self._sample is None:
             block = LaneBlock(self._block.values, self._block.missing)
+            whole = block.values.size <= CHUNK
+            if whole and not self._stored:
+                block = LaneBlock(self._whole.values[None])
             drawn = block.take(_sample_rows(block.rows)).floats().reshape(block.lanes, -1)
-            sigmas = 3.8 if self._whole is None else 2.7
-            self._sample = Sample(drawn, np.full(block.lanes, block.rows), sigmas)
+            self._sample = Sample(drawn, np.full(block.lanes, block.rows), 2.7 if whole else 3.8)
         return self._sample
+
+    @cached_property
+    def _whole(self) -> Tile:
+        """A block of one chunk, converted once for all passes."""
+        return Tile(self._block)
 
 
 class Subset(NamedTuple):

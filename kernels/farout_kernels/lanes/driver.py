@@ -15,7 +15,7 @@ from farout_kernels.lanes.sorted import SortedLanes
 from farout_kernels.lanes.weighted import OneTile, WeightedLanes
 from farout_kernels.layout.groups import Batch, Groups
 from farout_kernels.layout.lane_array import LaneArray, LaneBlock
-from farout_kernels.layout.segments import GroupTile, RunTile, Tile, by_group
+from farout_kernels.layout.segments import GroupTile, RunTile, Tile, by_group, is_stored_as_segments
 from farout_kernels.runtime.arrays import Array, Floats, Ints
 from farout_kernels.runtime.memory import allocate
 from farout_kernels.runtime.planner import Index, lane_tasks, task_size
@@ -29,7 +29,7 @@ from farout_kernels.runtime.tuning import (
     LARGE_GROUP,
     LEAST_TASK,
     LONG_LANE,
-    SELECTED_LANE,
+    SELECTED_BYTES,
     SHORT_LANE,
     SMALL,
     TILE,
@@ -75,7 +75,8 @@ def reduce_lanes(
 
     def tiled(tile: Tile) -> Lanes:
         if block.weights is None:
-            long = many and tile.segments.sizes.min() >= max(SELECTED_LANE, SHORTEST_PLACED)
+            least = max(SELECTED_BYTES // tile.values.itemsize, SHORTEST_PLACED)
+            long = many and tile.segments.sizes.min() >= least
             return (SelectedLanes if long else SortedLanes)(tile, infinities=infinities)
         return WeightedLanes(OneTile(tile.segments), tile.segments.lanes, infinities=infinities)
 
@@ -99,7 +100,7 @@ def reduce_lanes(
             put_lanes(target, function(lanes), index, None)
 
         if long:
-            size = CHUNK if source.is_plain and not source.interleaved else CHUNK // 2
+            size = CHUNK if is_stored_as_segments(source) else CHUNK // 2
             tasks = lane_tasks(shape, size, LANES_SIDE_BY_SIDE if source.interleaved else 1)
         else:
             tasks = lane_tasks(shape, task_size(total, LEAST_TASK, TILE))
@@ -113,12 +114,7 @@ def reduce_lanes(
         parallel_map(lambda n: reduce_rows(source, rows[n], target[:, n, None]), range(len(rows)))
 
     def reduce_moved(groups: Groups, index: Index) -> None:
-        some = block[index]
-        shape = *some.values.shape[:2], groups.width
-        moved = LaneBlock(by_group(some, groups).reshape(shape))
-        if some.weights is not None:
-            moved.weights = by_group(LaneBlock(some.weights), groups).reshape(shape)
-        reduce_runs(moved, groups.starts, groups.sizes, out[:, :, *index])
+        reduce_runs(by_group(block[index], groups), groups.starts, groups.sizes, out[:, :, *index])
 
     if groups is None:
         reduce_rows(block, slice(0, block.rows), out)
@@ -167,8 +163,7 @@ def walk_tiles(
         if groups.runs is not None:
             tile_of = partial(RunTile, Tile(some), groups, groups.runs)
         else:
-            weights = None if some.weights is None else by_group(LaneBlock(some.weights), groups)
-            tile_of = partial(GroupTile, by_group(some, groups), groups, weights=weights)
+            tile_of = partial(GroupTile, by_group(some, groups), groups)
         parallel_map(lambda batch: visit(tile_of(batch), index, batch), batches)
 
     parallel_map(visit_batches, lane_tasks(shape, size, lanes))

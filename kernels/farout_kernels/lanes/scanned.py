@@ -7,10 +7,11 @@ from typing import NoReturn, Self
 import numpy as np
 
 from farout_kernels.lanes.chunks import Chunks, Subset
+from farout_kernels.lanes.protocol import Lanes
 from farout_kernels.lanes.sorted import SortedLanes, sort_copy, up_to
 from farout_kernels.layout.segments import Segments, join
 from farout_kernels.runtime.arrays import LARGEST, Floats, Ints
-from farout_kernels.runtime.tuning import LEVELS_PER_PASS
+from farout_kernels.runtime.tuning import CHUNK, LEVELS_PER_PASS, LONG_LANE
 from farout_kernels.sort.quicksort import sort
 from farout_kernels.stats import moments, ties
 from farout_kernels.stats.brackets import BracketScan, merge_scans, scan_brackets
@@ -100,9 +101,14 @@ class ScannedLanes:
         ranges[0] = np.maximum(ranges[0, 0], lower), np.minimum(ranges[0, 1], upper)
         return self._on(Subset(self._subset.lanes, ranges), self._size)
 
-    def without(self, lower: Floats, upper: Floats) -> Self:
-        ranges = np.concatenate([self._ranges(), [[lower, upper]]])
-        return self._on(Subset(self._subset.lanes, ranges), self._size)
+    def without(self, lower: Floats, upper: Floats) -> Lanes:
+        rest = self._without(lower, upper)
+        drawn = rest._drawn
+        shares = ((drawn.values == drawn.values).sum(axis=1) + 1) / (drawn.values.shape[1] + 1)
+        if shares @ drawn.lengths > min(LONG_LANE * self._size, CHUNK):
+            return rest
+        # So little is left that one pass brings it all, and saves those that would follow.
+        return SortedLanes(sort_copy(rest._reduce(_itself, join, "rest"), self._limit))
 
     def tails(self, depth: int) -> tuple[Segments, Floats]:
         function, merge = partial(_tails_of, depth), partial(_merge_tails, depth)
@@ -135,9 +141,8 @@ class ScannedLanes:
             function = partial(
                 scan_brackets, brackets=brackets, limit=self._limit, centers=centers, shares=shares
             )
-            return self._reduce(
-                function, merge_scans, "deviations" if len(centers) else "quantiles"
-            )
+            purpose = "deviations" if len(centers) else "quantiles"
+            return self._reduce(function, merge_scans, purpose, converts=True)
 
         found, self._count = select_quantiles(sample, levels, limit, scan)
         return found
@@ -147,8 +152,15 @@ class ScannedLanes:
         function: Callable[[Segments], Result],
         merge: Callable[[list[Result]], Result],
         purpose: str,
+        converts: bool = False,
     ) -> Result:
-        return self._chunks.reduce(partial(_on_subset, function, self._subset), merge, purpose)
+        converts &= self._subset.ranges is None  # a subset is cut from floats
+        on_subset = partial(_on_subset, function, self._subset)
+        return self._chunks.reduce(on_subset, merge, purpose, converts)
+
+    def _without(self, lower: Floats, upper: Floats) -> Self:
+        ranges = np.concatenate([self._ranges(), [[lower, upper]]])
+        return self._on(Subset(self._subset.lanes, ranges), self._size)
 
     def _on(self, subset: Subset, size: int) -> Self:
         return type(self)(self._chunks, size, subset, infinities=self._limit == np.inf)
@@ -191,6 +203,10 @@ class ScannedLanes:
 def added[Numbers: (Floats, Ints)](parts: list[Numbers]) -> Numbers:
     """Merge sums."""
     return sum(parts[1:], parts[0])
+
+
+def _itself(chunk: Segments) -> Segments:
+    return chunk
 
 
 def _tails_of(depth: int, chunk: Segments) -> tuple[Segments, Floats]:

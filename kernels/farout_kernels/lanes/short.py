@@ -11,7 +11,7 @@ from farout_kernels.layout.segments import Segments, Tile
 from farout_kernels.runtime.arrays import LARGEST, Array, Floats, Ints
 from farout_kernels.runtime.compiling import kernel
 from farout_kernels.sort.network import STRIP, TYPES, sort_across
-from farout_kernels.stats.quantiles import Level, encode_levels, interpolate, position, quantile_of
+from farout_kernels.stats.quantiles import Level, encode_levels, quantile_across, quantile_of
 
 
 class ShortLanes(SortedLanes):
@@ -63,16 +63,9 @@ def _read_strips(strips: Array, counts: Ints, levels: Floats, out: Floats) -> No
         for i in range(len(own)):
             full += own[i] == len(strip)
         for level in range(len(levels)):
-            fraction, method, found = (
-                levels[level, 0],
-                int(levels[level, 1]),
-                out[level, s * STRIP :],
-            )
-            # Lanes with nothing missing all have their quantile in the same two rows.
-            first, second, weight = position(len(strip), fraction, method)
-            low, high = strip[first], strip[second]
-            for i in range(len(own)):
-                found[i] = interpolate(np.float64(low[i]), np.float64(high[i]), weight, method)
+            fraction, method = levels[level, 0], int(levels[level, 1])
+            found = out[level][s * STRIP : s * STRIP + len(own)]
+            quantile_across(strip, fraction, method, found)
             for i in range(len(own) if full < len(own) else 0):
                 if own[i] < len(strip):
                     found[i] = quantile_of(strip[: own[i], i], fraction, method)

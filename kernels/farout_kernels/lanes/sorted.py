@@ -118,8 +118,8 @@ def _ends(limit: float) -> tuple[Floats, Floats]:
     return np.array([-limit]), np.array([limit])
 
 
-def sort_copy(segments: Segments) -> Segments:
-    """Return the finite values of a few long segments, sorted."""
+def sort_copy(segments: Segments, limit: float = LARGEST) -> Segments:
+    """Sort a copy of a few long segments, and keep the values no larger in size than `limit`."""
     values, starts, stops = segments
     out = Segments.end_to_end(np.empty(segments.sizes.sum(), values.dtype), segments.sizes)
 
@@ -129,7 +129,7 @@ def sort_copy(segments: Segments) -> Segments:
         sort(copy)
 
     parallel_map(fill, range(len(starts)))
-    return up_to(out, LARGEST)
+    return up_to(out, limit)
 
 
 def cut_out(segments: Segments, parts: Segments) -> Segments:

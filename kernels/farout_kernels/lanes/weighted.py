@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NoReturn
+from typing import NoReturn, Self
 
 import numpy as np
 
@@ -26,6 +26,7 @@ class OneTile:
         function: Callable[[Segments], Result],
         merge: Callable[[list[Result]], Result],
         purpose: str,
+        converts: bool = False,
     ) -> Result:
         return function(self._segments)
 
@@ -58,6 +59,9 @@ class WeightedLanes(ScannedLanes):
 
     def commonest(self) -> Floats:
         return self._commonest_quartile()
+
+    def without(self, lower: Floats, upper: Floats) -> Self:
+        return self._without(lower, upper)
 
     def tails(self, depth: int) -> NoReturn:
         raise TypeError("tails has no meaning with weights; set supports_weights = False")

@@ -158,13 +158,7 @@ def _count_rows(codes: Ints, sizes: Ints) -> bool:
     descents = 0
     for row in range(len(codes) - 1):
         descents += codes[row + 1] < codes[row]
-    row = 0
-    while descents == 0 and row < len(codes):  # one addition for each run of equal codes
-        stop = row + 1
-        while stop < len(codes) and codes[np.uint64(stop)] == codes[np.uint64(row)]:
-            stop += 1
-        sizes[codes[row]], row = stop - row, stop
-    for code in codes[row:]:
+    for code in codes:
         sizes[code] += 1
     return descents == 0
 

@@ -13,6 +13,10 @@ from farout_kernels.runtime.compiling import kernel
 from farout_kernels.runtime.intrinsics import LINE, contiguous, prefetch
 from farout_kernels.runtime.memory import allocate
 
+STORED_TYPES = tuple(map(np.dtype, ("f8", "f4", "i8", "i4")))
+"""Long lanes are sampled and scanned in these. Each costs a compile, so others are converted."""
+_TAKEN = (*STORED_TYPES, np.dtype(np.bool_))
+
 
 class LaneBlock:
     """Some lanes, as a view ``(outer, inner, row)`` of the caller's memory.
@@ -207,7 +211,7 @@ def _plan(
 
 
 def _take(folded: Array, rows: Ints) -> Array:
-    if folded.dtype != float_type(folded.dtype) or not folded.flags.aligned:
+    if folded.dtype not in _TAKEN or not folded.flags.aligned:
         return folded[:, :, rows]
     outer, inner, _ = folded.shape
     if LaneBlock(folded).interleaved:
@@ -218,8 +222,9 @@ def _take(folded: Array, rows: Ints) -> Array:
     return out
 
 
-@kernel("T[:, :, :], i8[::1], out T[:, :, :]")
+@kernel("T[:, :, :], i8[::1], out T[:, :, :]", "".join(dtype.char for dtype in _TAKEN))
 def _take_rows(source: Array, rows: Ints, out: Array) -> None:
+    """Ask for rows well ahead, since each is a cache miss that NumPy's indexing would wait for."""
     outer, inner, _ = source.shape
     gapless = inner > 1 and source.strides[1] == out.strides[1] == source.itemsize
     for o in range(outer):

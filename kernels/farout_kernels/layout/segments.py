@@ -8,8 +8,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from farout_kernels.layout.groups import Batch, Groups
-from farout_kernels.layout.lane_array import LaneBlock
-from farout_kernels.runtime.arrays import Array, Floats, Ints, float_type
+from farout_kernels.layout.lane_array import STORED_TYPES, LaneBlock
+from farout_kernels.runtime.arrays import Array, Bools, Floats, Ints, float_type
 from farout_kernels.runtime.compiling import kernel
 from farout_kernels.runtime.intrinsics import LINE, prefetch, transpose_square
 from farout_kernels.runtime.planner import spans
@@ -36,13 +36,20 @@ class Segments(_Runs):
     """
 
     weights: Floats | None
+    missing: Bools | None
+    """Only from `as_stored`."""
 
     def __new__(
-        cls, values: Array, starts: Ints, stops: Ints, weights: Floats | None = None
+        cls,
+        values: Array,
+        starts: Ints,
+        stops: Ints,
+        weights: Floats | None = None,
+        missing: Bools | None = None,
     ) -> Self:
-        """Keep `weights` beside the tuple."""
+        """Keep `weights` and `missing` beside the tuple."""
         segments = tuple.__new__(cls, (values, starts, stops))
-        segments.weights = weights
+        segments.weights, segments.missing = weights, missing
         return segments
 
     @property
@@ -69,7 +76,22 @@ class Segments(_Runs):
 
     def select(self, lanes: Array | slice) -> Segments:
         """Keep some of the lanes."""
-        return Segments(self.values, self.starts[lanes], self.stops[lanes], self.weights)
+        starts, stops = self.starts[lanes], self.stops[lanes]
+        return Segments(self.values, starts, stops, self.weights, self.missing)
+
+
+def is_stored_as_segments(block: LaneBlock) -> bool:
+    """Tell whether `as_stored` takes a block."""
+    values = block.values
+    gapless = values.strides[2] == values.itemsize and not block.interleaved
+    return gapless and values.flags.aligned and values.dtype in STORED_TYPES
+
+
+def as_stored(block: LaneBlock) -> Segments:
+    """Return lanes in their own dtype, with their mask, for a kernel that converts as it reads."""
+    segments = Segments.of_rows(np.ascontiguousarray(block.values).reshape(block.lanes, block.rows))
+    segments.missing = None if block.missing is None else block.missing.ravel()
+    return segments
 
 
 def join(parts: Sequence[Segments]) -> Segments:
@@ -153,17 +175,15 @@ class Tile:
 class GroupTile(Tile):
     """One batch from `by_group`: a segment for each group in each lane, groups changing fastest."""
 
-    def __init__(
-        self, arranged: Array, groups: Groups, batch: Batch, weights: Array | None = None
-    ) -> None:
+    def __init__(self, arranged: LaneBlock, groups: Groups, batch: Batch) -> None:
         self._groups, self._batch, self._borrowed = groups, batch, False
-        self.values = np.ascontiguousarray(arranged[:, batch.slots])
-        grid = np.arange(len(arranged))[:, None] * self.values.shape[1] + batch.starts
+        own = arranged[:, :, batch.slots]
+        self.values = np.ascontiguousarray(own.values).reshape(own.lanes, own.rows)
+        grid = np.arange(own.lanes)[:, None] * own.rows + batch.starts
+        weights = None if own.weights is None else own.weights.ravel()
         self.segments = Segments(
-            self.values.reshape(-1), grid.ravel(), (grid + batch.sizes).ravel()
+            self.values.reshape(-1), grid.ravel(), (grid + batch.sizes).ravel(), weights
         )
-        if weights is not None:
-            self.segments.weights = weights[:, batch.slots].ravel()
 
     def sort_alike(self, flat: Array) -> None:
         table = flat.reshape(self.values.shape)
@@ -205,8 +225,17 @@ class RunTile(GroupTile):
             super()._store(table, out)
 
 
-def by_group(block: LaneBlock, groups: Groups) -> Array:
-    """Copy a block to ``(lane, slot)``, with each group's values side by side and NaN between."""
+def by_group(block: LaneBlock, groups: Groups) -> LaneBlock:
+    """Copy a block and its weights, with each group's rows side by side and NaN between."""
+    shape = *block.values.shape[:2], groups.width
+    weights = block.weights
+    return LaneBlock(
+        _in_slots(block, groups).reshape(shape),
+        weights=None if weights is None else _in_slots(LaneBlock(weights), groups).reshape(shape),
+    )
+
+
+def _in_slots(block: LaneBlock, groups: Groups) -> Array:
     out = np.empty((block.lanes, groups.width), float_type(block.values.dtype))
     out[:, groups.padding] = np.nan
 

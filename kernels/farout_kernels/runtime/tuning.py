@@ -9,8 +9,8 @@ SHORT_LANE = 32
 """Up to this length, a sorting network across many lanes beats sorting each."""
 FEWEST_IN_NETWORK = 256
 """Lanes, below which a network's vectors would be mostly empty."""
-SELECTED_LANE = 300
-"""From this length on, selecting a few quantiles is faster than sorting."""
+SELECTED_BYTES = 2400
+"""From a lane of this size on, selecting a few quantiles is faster than sorting."""
 VALUES_PER_LEVEL = 75
 """With fewer in a lane for each quantile, selecting would sort most of it anyway."""
 FEWEST_SELECTED = 1 << 16
@@ -99,8 +99,24 @@ STACKED = 1 << 20
 """The most values in such a copy. A table no larger is read once, and held for the call."""
 WORTH_A_QUERY = 1 << 14
 """From this length on, filling a Polars column's nulls first is quicker than `to_numpy`."""
+FEATURES_PER_TASK = 1 << 16
+"""Values of an array's features that one task writes, within the cache."""
+PACKING_CHECKED = 1 << 15
+"""Values tried against a variable's packing at a time, so that temporaries stay in the cache."""
 
-# dask
+# Data that is not in memory
+VALUES_PER_QUERY = 1 << 24
+"""A LazyFrame's columns are read together up to 128 MiB, since each read runs the query."""
+FAN_IN = 8
+"""Results merged by one dask task, which holds them all at once."""
+LEAST_SAMPLE = 1 << 15
+"""So few values cost nothing beside a pass, and may save one."""
+LEAST_BUDGET = 1024
+"""If a bracket could gather fewer values than this, a pass would hardly narrow it."""
+SEGMENTS_PER_PASS = 1 << 14
+"""Pairs of a group and a lane in one pass. Each may gather the least budget."""
+OVERLAPPED_ROWS = 1 << 14
+"""Laying out fewer rows in overlapping groups would be mostly the interpreter's time."""
 BINNED_BLOCKS = 16
 """Lanes that fill more blocks than this are read twice rather than rechunked."""
 BINNED_LANE = 500

@@ -6,11 +6,13 @@ gathered, up to the end of what was gathered, and up to its end. Where `tied` is
 chunks, whether those come from threads or from other machines.
 """
 
+import math
 import time
 from typing import NamedTuple
 
 import numpy as np
 
+from farout_kernels.layout.lane_array import STORED_TYPES
 from farout_kernels.layout.segments import Segments, join
 from farout_kernels.runtime.arrays import Array, Floats, Ints
 from farout_kernels.runtime.compiling import helper, kernel
@@ -31,6 +33,7 @@ from farout_kernels.stats.quantiles import distance
 _RUN = 16 * WORD
 """Values that every bracket sees while they are in the L1 cache."""
 _UNROLLED = 4
+_NONE_MISSING = np.empty(0, np.bool_)
 
 
 class BracketScan(NamedTuple):
@@ -52,6 +55,7 @@ def scan_brackets(
     With `shares`, only that random part of what each bracket gathers is kept.
     """
     values, starts, stops = segments
+    missing = _NONE_MISSING if segments.missing is None else segments.missing
     settled = np.isnan(brackets[..., 0]).all(axis=0)
     segments = Segments(values, starts, np.where(settled, starts, stops))
     lengths = segments.sizes
@@ -62,9 +66,8 @@ def scan_brackets(
         counts = np.zeros((*brackets.shape[:2], 4), np.int64)
         gathered = np.empty((len(brackets), room + _RUN + _UNROLLED))
         filled = np.zeros(len(brackets), np.int64)
-        if _scan_brackets(
-            *segments, brackets, limit, centers, np.empty(_RUN), totals, counts, gathered, filled
-        ):
+        found = totals, counts, gathered, filled
+        if _scan_brackets(*segments, missing, brackets, limit, centers, np.empty(_RUN), *found):
             break
     kept = np.concatenate([row[:size] for row, size in zip(gathered, filled, strict=True)])
     sizes = counts[..., 2] - counts[..., 1]
@@ -89,20 +92,23 @@ def pick(kept: Segments, ranks: Ints) -> Floats:
     seed = time.perf_counter_ns()  # pivots that no input can be built against
 
     def run(some: slice) -> None:
-        _pick(*kept.select(some), pairs[some], seed, np.empty((2, sizes[some].max())), out[some])
+        work = np.empty((2, sizes[some].max() + _UNROLLED))
+        _pick(*kept.select(some), pairs[some], seed, work, out[some])
 
     parallel_map(run, segment_tasks(len(pairs), len(kept.values), PICKED_PER_TASK))
     return out.reshape(ranks.shape)
 
 
 @kernel(
-    "T[::1], i8[::1], i8[::1], f8[:, :, ::1], f8, f8[::1],"
-    "out f8[::1], out i8[::1], out i8[:, :, ::1], out f8[:, ::1], out i8[::1]"
+    "T[::1], i8[::1], i8[::1], b1[::1], f8[:, :, ::1], f8, f8[::1],"
+    "out f8[::1], out i8[::1], out i8[:, :, ::1], out f8[:, ::1], out i8[::1]",
+    "".join(dtype.char for dtype in STORED_TYPES),
 )
 def _scan_brackets(
     values: Array,
     starts: Array,
     stops: Array,
+    missing: Array,
     brackets: Array,
     limit: float,
     centers: Array,
@@ -123,6 +129,10 @@ def _scan_brackets(
                 read = distance(value, center) if len(centers) else value
                 run[i] = read if abs(value) <= limit else np.nan
                 total += int(abs(value) <= limit)
+            absent = missing[start : start + len(source)]
+            for i in range(len(absent)):
+                total -= absent[i] & (run[i] == run[i])
+                run[i] *= np.nan if absent[i] else 1.0  # a product, so that it vectorises
             totals[lane] += total
             for i in range(len(source), len(source) + -len(source) % WORD):
                 run[np.uint64(i)] = np.nan
@@ -173,14 +183,41 @@ def _pick(
     for s in range(len(ranks)):
         source, out[s, 0], out[s, 1] = kept[starts[s] : stops[s]], np.nan, np.nan
         for side in range(2):
-            rank, copy = ranks[s, side], work[0, : len(source)]
+            rank = ranks[s, side]
             if 0 <= rank < len(source):
-                for i in range(len(source)):
-                    copy[i] = source[i]
-                out[s, side], following = select(copy, work[1], rank, seed)
+                before, size = _copy_near(source, rank, work[0])
+                out[s, side], following = select(work[0, :size], work[1], rank - before, seed)
                 if ranks[s, 1] == rank + 1:
                     out[s, 1] = following
                     break
+
+
+@helper
+def _copy_near(source: Floats, rank: int, out: Floats) -> tuple[int, int]:
+    """Copy values that include a rank and the next; count those left out below, and the copied.
+
+    A narrow bracket's values are spread about evenly, so a straight line tells where a rank lies.
+    """
+    if len(source) >= _RUN:
+        low = high = source[0]
+        for i in range(4 * WORD):
+            value = source[i * len(source) // (4 * WORD)]
+            low, high = min(low, value), max(high, value)
+        guess = low + (high - low) * (rank / len(source))
+        reach = (high - low) * (2 / math.sqrt(len(source)) + 1 / WORD)
+        before, size, whole = 0, 0, len(source) - len(source) % WORD
+        for at in range(0, whole, WORD):
+            under = bits_below(source, at, guess - reach)
+            before += count_ones(under)
+            size = append(source, at, bits_up_to(source, at, guess + reach) & ~under, out, size)
+        for value in source[whole:]:
+            out[size], under = value, value < guess - reach
+            before, size = before + under, size + ((value <= guess + reach) & (not under))
+        if before <= rank and rank + 1 < before + size:
+            return before, size
+    for i in range(len(source)):
+        out[i] = source[i]
+    return 0, len(source)
 
 
 @helper

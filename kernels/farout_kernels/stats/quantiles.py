@@ -140,6 +140,15 @@ def quantile_of(lane: Array, fraction: float, method: int) -> float:
 
 
 @helper
+def quantile_across(strip: Array, fraction: float, method: int, out: Array) -> None:
+    """Read sorted columns with nothing missing, whose quantiles all lie in the same two rows."""
+    first, second, weight = position(len(strip), fraction, method)
+    low, high = strip[first], strip[second]
+    for i in range(len(out)):
+        out[i] = interpolate(np.float64(low[i]), np.float64(high[i]), weight, method)
+
+
+@helper
 def distance(value: float, center: float) -> float:
     """Return ``abs(value - center)``, which is 0 between equal infinities."""
     return 0.0 if value == center else abs(value - center)

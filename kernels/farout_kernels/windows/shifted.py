@@ -18,7 +18,7 @@ from farout_kernels.stats.quantiles import (
     encode_levels,
     interpolate,
     median_and_mad_of,
-    position,
+    quantile_across,
     quantile_of,
 )
 
@@ -106,7 +106,7 @@ def _quantiles(
         # Full columns all have their answer in the same rows. The others are then read one by one.
         for level in range(len(levels)):
             fraction, method, found = levels[level, 0], int(levels[level, 1]), out[level][at:]
-            _read(strip, fraction, method, found[: len(counts)])
+            quantile_across(strip, fraction, method, found[: len(counts)])
             for i in range(0 if full else len(counts)):
                 if counts[i] < len(strip):
                     found[i] = quantile_of(strip[: int(counts[i]), i], fraction, method)
@@ -128,7 +128,7 @@ def _median_and_mad(
         counts, to_medians, to_mads = out[2][at : at + STRIP], out[0][at:], out[1][at:]
         full = _fill(values, begins[at:], ends[at:], start + at, strip, counts)
         sort_strip(strip, pairs)
-        _read(strip, 0.5, _BY_MEDIAN, medians)
+        quantile_across(strip, 0.5, _BY_MEDIAN, medians)
         _least_reach(strip, (width - 1) // 2, medians, inner)
         _least_reach(strip, width // 2, medians, outer)
         for i in range(len(counts)):
@@ -136,14 +136,6 @@ def _median_and_mad(
         for i in range(0 if full else len(counts)):
             if counts[i] < width:
                 to_medians[i], to_mads[i] = median_and_mad_of(strip[: int(counts[i]), i])
-
-
-@helper
-def _read(strip: Array, fraction: float, method: int, out: Floats) -> None:
-    first, second, weight = position(len(strip), fraction, method)
-    low, high = strip[first], strip[second]
-    for i in range(len(out)):
-        out[i] = interpolate(np.float64(low[i]), np.float64(high[i]), weight, method)
 
 
 @helper

@@ -41,7 +41,6 @@ from farout._rules.statistics import (
 from farout._storage.contents import Contents, FenceTable
 from farout_adapters import adapter_for
 from farout_adapters.core.adapter import Adapter, Results
-from farout_adapters.core.piece import Piece
 from farout_adapters.core.schemas import Labels, Schema, TableSchema
 from farout_adapters.tables.record import RecordAdapter
 from farout_kernels import verbs
@@ -486,13 +485,8 @@ def summary_with(fences: Fences, adapter: Adapter) -> Summary:
 def bridge_with(fences: Fences, adapter: Adapter, bridge: Bridge) -> object:
     """Impute data that is open, from the neighbours of each flagged value."""
     function, table = partial(flag_and_bridge, bridge), fences._table[:COUNT]
-
-    def transform(piece: Piece) -> object:
-        if type(piece) is Piece:  # in memory; chunked pieces cut the fences to each block
-            return function(piece.lane_array(ordered=True), piece.own(table))
-        return piece.transform(function, float_type, piece.own(table))  # type: ignore[call-arg]
-
-    return adapter.replace(adapter.map(transform), "impute")
+    results = adapter.map(lambda piece: piece.transform(function, float_type, piece.own(table)))
+    return adapter.replace(results, "impute")
 
 
 def flag_and_bridge(bridge: Bridge, array: LaneArray, fences: Floats) -> Array:

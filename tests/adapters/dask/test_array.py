@@ -157,7 +157,7 @@ def test_a_grid_is_read_once_in_blocks_within_the_limit():
 
 
 def test_many_groups_are_fitted_in_batches(monkeypatch):
-    monkeypatch.setattr("farout_adapters.dask.scan._MOST_SEGMENTS", 100)
+    monkeypatch.setattr("farout_adapters.dask.scan.SEGMENTS_PER_PASS", 100)
     random = np.random.default_rng(3)
     values, by = random.normal(size=(5000, 2)), random.integers(0, 200, 5000)
     with blocks_of("8KiB"):

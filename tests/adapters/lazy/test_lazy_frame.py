@@ -59,7 +59,7 @@ def test_fences_equal_the_eager_ones(rule, by):
 
 
 def test_a_fit_holds_the_keys_and_a_few_columns(monkeypatch):
-    monkeypatch.setattr("farout_adapters.lazy.polars._VALUES_AT_A_TIME", 2 * ROWS)
+    monkeypatch.setattr("farout_adapters.lazy.polars.VALUES_PER_QUERY", 2 * ROWS)
     reads = []
     fences = fo.fit(scanned(reads=reads), by="shop")
     assert [set(each) for each in reads[-2:]] == [

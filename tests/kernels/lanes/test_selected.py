@@ -6,7 +6,7 @@ import pytest
 import farout as fo
 from farout import kernels
 from farout_kernels.lanes import selected
-from farout_kernels.runtime.tuning import FEWEST_SELECTED, SELECTED_LANE
+from farout_kernels.runtime.tuning import FEWEST_SELECTED, SELECTED_BYTES
 from tests.kernels.support import PATTERNS, assert_same, spy, tuned
 
 
@@ -22,8 +22,9 @@ def lanes_of(pattern, rows, dtype):
 
 @pytest.mark.parametrize("pattern", PATTERNS)
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
-@pytest.mark.parametrize("rows", [SELECTED_LANE - 1, SELECTED_LANE, 1501])
-def test_it_gives_what_sorting_does(pattern, dtype, rows):
+@pytest.mark.parametrize("extra", [-1, 0, 1201])
+def test_it_gives_what_sorting_does(pattern, dtype, extra):
+    rows = SELECTED_BYTES // np.dtype(dtype).itemsize + extra
     x, q = lanes_of(pattern, rows, dtype), [0, 0.01, 0.5, 1]
     before = x.copy()
 
@@ -34,7 +35,7 @@ def test_it_gives_what_sorting_does(pattern, dtype, rows):
 
     with spy(selected, "_select") as calls:
         quantiles, tables = results()
-    assert bool(calls) == (rows >= SELECTED_LANE)
+    assert bool(calls) == (extra >= 0)
     with tuned(FEWEST_SELECTED=2**62):
         expected, expected_tables = results()
     assert_same(quantiles, expected)

@@ -10,6 +10,7 @@ from farout_kernels.lanes import chunks, driver, scanned
 from farout_kernels.lanes.driver import CHUNK, LONG_LANE, TILE
 from farout_kernels.lanes.scanned import ScannedLanes
 from farout_kernels.layout import segments
+from farout_kernels.layout.lane_array import LaneBlock
 from farout_kernels.layout.segments import Segments
 from farout_kernels.ranks import argsort, within
 from farout_kernels.ranks.argsort import SHARED_SORT
@@ -138,13 +139,52 @@ def test_heavy_ties_are_counted_and_not_gathered(rng, values):
     assert [len(scan.kept.values) for _, scan in passes] == [0]
 
 
+@pytest.mark.parametrize("dtype", segments.STORED_TYPES, ids=str)
+@pytest.mark.parametrize("chunk", [CHUNK, 1000])
+@pytest.mark.parametrize("share", [0, 0.1])
+def test_integers_and_masks_are_scanned_as_they_are_stored(rng, dtype, chunk, share):
+    x = rng.normal(0, 1e6, (3, LONG_LANE + 5)).astype(dtype).T
+    absent = rng.random(x.shape) < share
+    if dtype.kind == "f":
+        x[::7], x[1::50] = np.nan, np.inf  # some of each are under the mask
+    clean, given = np.where(absent, np.nan, x.astype(float)), np.ma.MaskedArray(x, absent)
+    with tuned(CHUNK=chunk), spy(scanned, "scan_brackets") as passes:
+        assert_same(kernels.quantile(given, QUARTILES), np.nanquantile(clean, QUARTILES, axis=0))
+        assert_same(kernels.mad(given), np.nanmedian(abs(clean - np.nanmedian(clean, 0)), 0))
+    read = [arguments[0] for arguments, _ in passes]
+    assert {each.values.dtype for each in read} == {dtype}
+    assert not share or all(each.missing is not None for each in read)
+
+
+@pytest.mark.parametrize("pattern", PATTERNS)
+@pytest.mark.parametrize("extreme", [1.0, 1e308, np.inf])
+def test_picking_is_exact_however_the_gathered_values_are_spread(rng, pattern, extreme):
+    x = PATTERNS[pattern](rng, 2 * brackets._RUN + 5)
+    x[0], x[-3:] = -extreme, extreme
+    ranks = np.array([0, 1, *rng.integers(len(x) - 1, size=40), len(x) - 2])
+    pairs = np.array([np.c_[ranks, ranks + 1], np.c_[ranks, ranks]])
+    kept = Segments.of_rows(x[None]).select(np.zeros(2 * len(ranks), int))
+    assert_same(brackets.pick(kept, pairs), np.sort(x)[pairs])
+
+
+@pytest.mark.parametrize(("share", "fetched"), [(0.02, True), (0.45, False)])
+def test_a_small_rest_is_fetched_in_one_pass(rng, share, fetched):
+    x = rng.exponential(size=5 * LONG_LANE) * (rng.random(5 * LONG_LANE) < share)
+    with tuned(LONG_LANE=LONG_LANE):
+        whole = ScannedLanes(chunks.BlockChunks(LaneBlock(x[None, None])), 1)
+        rest = whole.without(np.zeros(1), np.zeros(1))
+    assert isinstance(rest, ScannedLanes) != fetched
+    assert_same(rest.quantiles(QUARTILES)[:, 0], np.quantile(x[x > 0], QUARTILES))
+    assert rest.count() == np.count_nonzero(x)
+
+
 class Pieces:
     """One lane in several chunks, with a sample of the test's choosing."""
 
     def __init__(self, x, drawn, budget):
         self.x, self._sample = x, Sample(drawn[None], np.array([len(x)]), 3.0, budget)
 
-    def reduce(self, function, merge, purpose):
+    def reduce(self, function, merge, purpose, converts=False):
         return merge([function(Segments.of_rows(part[None])) for part in np.array_split(self.x, 5)])
 
     def sample(self):
