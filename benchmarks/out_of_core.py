@@ -183,7 +183,7 @@ def giving_up(client, seconds):
         timer.cancel()
 
 
-def on_cluster(job, open_data, values, folder, options):
+def on_cluster(open_data, values, folder, options, job):
     if not options.small:
         warm_up(job)
     with (
@@ -221,9 +221,10 @@ def on_cluster(job, open_data, values, folder, options):
     }
 
 
-def in_process(library, path, options):
+def in_process(path, library):
     script = Path(__file__).with_name("out_of_core_polars.py")
-    command = [sys.executable, script, library, path, path.with_name("clipped.parquet")]
+    output = path.with_name("clipped.parquet")
+    command = [sys.executable, script, library, path, output]
     with (
         subprocess.Popen(command, stdout=subprocess.PIPE) as process,
         watching_memory([process.pid]) as memory,
@@ -231,6 +232,7 @@ def in_process(library, path, options):
         answer, _ = process.communicate()
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command)
+    output.unlink()  # or the next job would wait for it to reach the disk
     upper, fit, total = json.loads(answer)
     return np.asarray(upper), {
         "peak memory": format_bytes(max(memory)),
@@ -243,18 +245,26 @@ def label(job):
     return f"LazyFrame with {job}" if isinstance(job, str) else job.__name__.replace("_", " ")
 
 
-def compare(ours, theirs, measure):
-    """Measure two jobs, and tell how far apart their fences (or their sums of ranks) are."""
-    answers, rows = [], []
-    for job in (ours, theirs):
-        try:
-            answer, figures = measure(job)
-        except (KilledWorker, CancelledError, ClosedClientError) as error:
-            reason = "out of memory" if isinstance(error, KilledWorker) else "gave up"
-            answer, figures = np.nan, {"peak memory": reason, "total, s": np.nan}
-        answers.append(answer)
-        rows.append({"job": label(job), **figures})
-        print(*rows[-1].values(), sep="  ", flush=True)
+def attempt(measure, job):
+    try:
+        answer, figures = measure(job)
+    except (KilledWorker, CancelledError, ClosedClientError) as error:
+        reason = "out of memory" if isinstance(error, KilledWorker) else "gave up"
+        answer, figures = np.nan, {"peak memory": reason, "total, s": np.nan}
+    print(label(job), *figures.values(), sep="  ", flush=True)
+    return answer, {"job": label(job), **figures}
+
+
+def compare(ours, theirs, measure, rounds):
+    """Keep each job's best turn, and tell how far apart their fences (or sums of ranks) are."""
+    turns = [[attempt(measure, job) for job in (ours, theirs)] for _ in range(rounds)]
+    answers, rows = zip(
+        *[
+            min(own, key=lambda turn: np.nan_to_num(turn[1]["total, s"], nan=np.inf))
+            for own in zip(*turns, strict=True)
+        ],
+        strict=True,
+    )
     rows[0]["speed-up"] = round(rows[1]["total, s"] / rows[0]["total, s"], 2)
     rows[1]["differs by"] = f"{np.abs(answers[1] / answers[0] - 1).max():.1e}"
     return rows
@@ -272,6 +282,7 @@ def parse_options():
     jobs = ["grid", "table", "rank", "polars"]
     parser.add_argument("--only", nargs="+", choices=jobs, default=jobs)
     parser.add_argument("--folder", help="where the temporary files go")
+    parser.add_argument("--rounds", type=int, default=1, help="turns for each job; the best counts")
     parser.add_argument("--patience", type=float, default=400, help="seconds for a dask job")
     parser.add_argument("--small", action="store_true", help="tiny data, to check that it runs")
     options = parser.parse_args()
@@ -285,22 +296,23 @@ def grid_jobs(folder, size, options):
     path = Path(folder, "grid.zarr")
     with dask.config.set({"array.chunk-size": options.chunk}):  # what both sides rechunk to
         values = write_grid(path, size, options.chunk, options.steps)
-        source = partial(open_grid, path), values, folder, options
-        return compare(grid_with_farout, grid_with_xarray, lambda job: on_cluster(job, *source))
+        measure = partial(on_cluster, partial(open_grid, path), values, folder, options)
+        return compare(grid_with_farout, grid_with_xarray, measure, options.rounds)
 
 
 def table_jobs(folder, size, options):
     path, rows = Path(folder, "table"), []
     values = write_table(path, size, options.chunk)
     if "table" in options.only:
-        whole = partial(open_table, path), values, folder, options
-        rows += compare(table_with_farout, table_with_dask, lambda job: on_cluster(job, *whole))
+        measure = partial(on_cluster, partial(open_table, path), values, folder, options)
+        rows += compare(table_with_farout, table_with_dask, measure, options.rounds)
     if "rank" in options.only:
         ranked = values // len(COLUMNS) * options.ranked
-        some = partial(open_table, path, COLUMNS[: options.ranked]), ranked, folder, options
-        rows += compare(rank_with_farout, rank_with_dask, lambda job: on_cluster(job, *some))
+        some = partial(open_table, path, COLUMNS[: options.ranked])
+        measure = partial(on_cluster, some, ranked, folder, options)
+        rows += compare(rank_with_farout, rank_with_dask, measure, options.rounds)
     if "polars" in options.only:
-        rows += compare("farout", "polars", lambda j: in_process(j, path, options))
+        rows += compare("farout", "polars", partial(in_process, path), options.rounds)
     return rows
 
 

@@ -177,7 +177,7 @@ def _draw(most: int, chunks: int, segments: Segments, seed: int) -> _Draws:
     sizes = segments.stops - segments.starts
     ends = sizes.cumsum()
     # Beyond this, a larger sample would cost more than the narrower brackets save.
-    quota = int(min(most, 2 * ((sizes * chunks) ** (2 / 3)).sum() + LEAST_SAMPLE)) // chunks + 1
+    quota = int(min(most, 3 * ((sizes * chunks) ** (2 / 3)).sum() + LEAST_SAMPLE)) // chunks + 1
     stride = max(-(-int(ends[-1]) // quota), 1)
     places = np.arange(0, ends[-1], stride)
     places += np.random.default_rng(seed).integers(stride, size=len(places))
