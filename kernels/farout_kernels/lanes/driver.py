@@ -29,12 +29,12 @@ from farout_kernels.runtime.tuning import (
     LARGE_GROUP,
     LEAST_TASK,
     LONG_LANE,
-    SELECTED_BYTES,
+    SELECTED_LANE,
     SHORT_LANE,
     SMALL,
     TILE,
 )
-from farout_kernels.sort.quicksort import SHORTEST_PLACED
+from farout_kernels.sort.quicksort import QUICKLY_SORTED, SHORTEST_PLACED
 
 type Statistic = Callable[[Lanes], Array]
 """A function that gives ``(width, lane)``."""
@@ -75,7 +75,7 @@ def reduce_lanes(
 
     def tiled(tile: Tile) -> Lanes:
         if block.weights is None:
-            least = max(SELECTED_BYTES // tile.values.itemsize, SHORTEST_PLACED)
+            least = max(SELECTED_LANE, SHORTEST_PLACED, QUICKLY_SORTED // tile.values.itemsize + 1)
             long = many and tile.segments.sizes.min() >= least
             return (SelectedLanes if long else SortedLanes)(tile, infinities=infinities)
         return WeightedLanes(OneTile(tile.segments), tile.segments.lanes, infinities=infinities)

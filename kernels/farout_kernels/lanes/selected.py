@@ -102,7 +102,7 @@ def _select(
         for i in range(len(lane)):
             count += abs(lane[i]) <= limit
         for i in range(len(lane) if count < len(lane) else 0):
-            lane[i] = lane[i] if abs(lane[i]) <= limit else np.inf
+            lane[i] = (lane[i] if abs(lane[i]) <= limit else np.inf) + 0.0  # see `sort_strip`
         stops[s], ranks[0] = starts[s] + count, count
         for level in range(len(levels)):
             low, high, _ = position(count, levels[level, 0], int(levels[level, 1]))

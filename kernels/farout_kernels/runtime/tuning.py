@@ -9,8 +9,8 @@ SHORT_LANE = 32
 """Up to this length, a sorting network across many lanes beats sorting each."""
 FEWEST_IN_NETWORK = 256
 """Lanes, below which a network's vectors would be mostly empty."""
-SELECTED_BYTES = 2400
-"""From a lane of this size on, selecting a few quantiles is faster than sorting."""
+SELECTED_LANE = 300
+"""From this length on, selecting a few quantiles is faster than sorting."""
 VALUES_PER_LEVEL = 75
 """With fewer in a lane for each quantile, selecting would sort most of it anyway."""
 FEWEST_SELECTED = 1 << 16

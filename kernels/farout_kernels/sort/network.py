@@ -61,18 +61,24 @@ def _sort_across(
                 line = strip[row]
                 for i in range(STRIP):
                     counted = abs(line[i]) <= limit
-                    line[i], own[i] = line[i] if counted else np.inf, own[i] - (not counted)
+                    line[i] = (line[i] if counted else np.inf) + 0.0  # see `sort_strip`
+                    own[i] -= not counted
         sort_strip(strip, pairs)
 
 
 @helper
 def sort_strip(strip: Array, pairs: Ints) -> None:
-    """Sort each column of ``(row, STRIP)`` values, none of which is NaN."""
+    """Sort each column of ``(row, STRIP)`` values, none of which is NaN.
+
+    Where a float may be left as it was, LLVM stores it under a mask, which on AMD's Zen 3 makes
+    this seven times as slow. Adding zero makes each store a plain one.
+    """
+    zero = strip.dtype.type(0)
     for pair in range(len(pairs)):
         low, high = strip[np.uint64(pairs[pair, 0])], strip[np.uint64(pairs[pair, 1])]
         for i in range(STRIP):
             a, b = low[i], high[i]
-            low[i], high[i] = a if a < b else b, a if a > b else b
+            low[i], high[i] = (a if a < b else b) + zero, a if a > b else b
 
 
 @helper

@@ -17,8 +17,11 @@ from farout_kernels.runtime.intrinsics import LINE, contiguous
 from farout_kernels.sort.vector_steps import copy_line, deal_line, network
 
 # A virtual machine may hide AVX-512, or list no features at all.
-QUICKSORT = get_host_cpu_name() == "znver4" and "+avx512f" in get_host_cpu_features()
+_AVX512 = "+avx512f" in get_host_cpu_features()
+QUICKSORT = _AVX512 and get_host_cpu_name() == "znver4"
 _NUMPY_NETWORK_BYTES = 2048
+QUICKLY_SORTED = _NUMPY_NETWORK_BYTES if _AVX512 else 0
+"""Bytes of a lane that NumPy sorts in one network, which is quicker than selecting in it."""
 _SPLITS_PER_BIT = 3
 _LEAF = 128
 SHORTEST_PLACED = _LEAF // 2

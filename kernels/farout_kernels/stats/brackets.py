@@ -132,7 +132,7 @@ def _scan_brackets(
             absent = missing[start : start + len(source)]
             for i in range(len(absent)):
                 total -= absent[i] & (run[i] == run[i])
-                run[i] *= np.nan if absent[i] else 1.0  # a product, so that it vectorises
+                run[i] += np.nan if absent[i] else 0.0  # a choice would be a slow, masked store
             totals[lane] += total
             for i in range(len(source), len(source) + -len(source) % WORD):
                 run[np.uint64(i)] = np.nan

@@ -148,7 +148,7 @@ def _least_reach(strip: Array, k: int, medians: Floats, out: Floats) -> None:
         for i in range(STRIP):
             below, above, least = medians[i] - low[i], high[i] - medians[i], out[i]
             reach = below if below > above else above
-            out[i] = reach if reach < least else least
+            out[i] = (reach if reach < least else least) + 0.0  # see `sort_strip`
 
 
 @kernel("T[::1], i8[::1], i8[::1], i8, i8, out T[:, ::1], out f8[:, ::1]")

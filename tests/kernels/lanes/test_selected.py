@@ -6,7 +6,8 @@ import pytest
 import farout as fo
 from farout import kernels
 from farout_kernels.lanes import selected
-from farout_kernels.runtime.tuning import FEWEST_SELECTED, SELECTED_BYTES
+from farout_kernels.runtime.tuning import FEWEST_SELECTED, SELECTED_LANE
+from farout_kernels.sort.quicksort import QUICKLY_SORTED
 from tests.kernels.support import PATTERNS, assert_same, spy, tuned
 
 
@@ -24,7 +25,7 @@ def lanes_of(pattern, rows, dtype):
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 @pytest.mark.parametrize("extra", [-1, 0, 1201])
 def test_it_gives_what_sorting_does(pattern, dtype, extra):
-    rows = SELECTED_BYTES // np.dtype(dtype).itemsize + extra
+    rows = max(SELECTED_LANE, QUICKLY_SORTED // np.dtype(dtype).itemsize + 1) + extra
     x, q = lanes_of(pattern, rows, dtype), [0, 0.01, 0.5, 1]
     before = x.copy()
 
