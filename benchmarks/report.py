@@ -92,7 +92,8 @@ def summary(results):
     rows, versions = results["rows"], results["versions"]
     lines = [f"Targets met in {sum(not row['missed'] for row in rows)} of {len(rows)} cases."]
     width = [row for row in rows if "width" in row["tags"]]
-    if ratios := [fastest_peer(r)[1] for r in width if r["ours"] > AT_THE_FLOOR * r["floor"]]:
+    ratios = [fastest_peer(row)[1] for row in width if row["ours"] > AT_THE_FLOOR * row["floor"]]
+    if len(ratios) > 1:  # one of the targets is a width case too
         mean = statistics.geometric_mean(ratios)
         verdict = "met" if mean >= WIDTH_TARGET else "MISSED"
         lines.append(
