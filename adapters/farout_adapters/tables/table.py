@@ -244,7 +244,7 @@ class TableAdapter[Columns = object](Adapter):
         if unknown:
             raise ValueError(
                 f"by: no column or index level {listing(unknown)}; name one of "
-                f"{listing(self.names)}, or pass an array of {self.rows} keys"
+                f"{listing(self.names)}, or pass a key for each row"
             )
         return keys, tuple(parts) if all(map(is_label, parts)) else None
 
@@ -266,7 +266,7 @@ class TableAdapter[Columns = object](Adapter):
             if (named := self._key(weights)) is None:
                 raise ValueError(
                     f"weights: no column {weights!r}; name one of {listing(self.names)}, "
-                    f"or pass an array of {self.rows} weights"
+                    "or pass a weight for each row"
                 )
             weights = named  # an index level, or a column of booleans
         check_paired(weights, self.rows, self.index, "weights")

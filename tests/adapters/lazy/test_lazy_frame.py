@@ -127,6 +127,8 @@ def test_parquet_in_and_out(tmp_path):
         (lambda x: fo.fit(TABLE).clip(x.drop("small")), ValueError, "lacks the fitted column"),
         (lambda x: CALLS["clip"](x.drop("shop")), ValueError, "no column .*'shop'"),
         (lambda x: fo.clip(x, columns="absent"), ValueError, "no column 'absent'"),
+        (lambda x: fo.fit(x, by="absent"), ValueError, "no column .*'absent'.* a key for each row"),
+        (lambda x: fo.fit(x, weights="absent"), ValueError, "'absent'.* a weight for each row"),
         (lambda x: fo.clip(x, columns="shop"), TypeError, "'shop' holds"),
         (lambda x: fo.clip(x, by=np.zeros(ROWS)), TypeError, "by takes column names"),
         (lambda x: fo.fit(x, weights=pl.col("week")), TypeError, "weights takes column names"),
